@@ -1,0 +1,28 @@
+export const STREAMS = ["events", "results", "parts", "readings"] as const;
+export type Stream = (typeof STREAMS)[number];
+
+export interface FeedRecord {
+  id: string;
+  rev: number;
+  device: string | null;
+  /** The whole record, with `id`, `rev` and `gateway`. */
+  json: string;
+}
+
+/** What sinks need of a gateway: its stored streams, and a place for each sink's position in them. */
+export interface Feed {
+  /** About `limit` stored records after a position, oldest first, and the position after the last of them. */
+  read(stream: Stream, after: number, limit: number): { records: FeedRecord[]; position: number };
+  /** The position after the newest stored record. Positions count records, so a difference is a backlog. */
+  head(stream: Stream): number;
+  /** When the first record after a position was stored, in epoch ms; undefined at the head. */
+  storedAt(stream: Stream, after: number): number | undefined;
+  /** Where a sink has got to. A new sink starts at the oldest record that is still stored. */
+  position(sink: string, stream: Stream): number;
+  /** Resolves once the position is on disk. */
+  commit(sink: string, stream: Stream, position: number): Promise<void>;
+  /** Keeps a record that a sink refuses for good, where `wayside export SITE rejects` shows it. */
+  setAside(sink: string, record: FeedRecord, cause: string): Promise<void>;
+  /** Calls the listener whenever records have been stored. Returns the function that stops that. */
+  onStored(listener: () => void): () => void;
+}

@@ -1,0 +1,22 @@
+export interface Fence {
+  set: string;
+  name: string;
+  /** Unique in its set and stable across edits: the name, with a suffix where names repeat. */
+  key: string;
+  properties: Readonly<Record<string, unknown>>;
+}
+
+/** The fences of one file, in a spatial index. Coordinates are WGS 84 degrees. */
+export interface FenceSet {
+  name: string;
+  /** Changes when the file or its settings do. */
+  digest: string;
+  fences: readonly Fence[];
+  byKey(key: string): Fence | undefined;
+  /** The fences that hold the position, edges included, smallest first. */
+  holding(lat: number, lon: number): readonly Fence[];
+  /** Whether the position is inside the fence or at most `marginM` metres outside it. */
+  near(fence: Fence, lat: number, lon: number, marginM: number): boolean;
+  /** The fences that the straight line between two positions passes through while neither end is inside. */
+  crossed(fromLat: number, fromLon: number, toLat: number, toLon: number): readonly Fence[];
+}

@@ -1,0 +1,55 @@
+export type Fields = Record<string, unknown>;
+
+/** Marks that the gateway puts on a reading when it arrives; a bit each. */
+export const FLAGS = { rollover: 1, unjudged: 2 } as const;
+
+/** One accepted reading. */
+export interface Reading {
+  kind: string;
+  device: string;
+  /** Epoch milliseconds, whole. */
+  ts: number;
+  flags: number;
+  /** The values as sent. A `ts`, `kind` or `device` in here is ignored in favour of the members above. */
+  fields: Fields;
+}
+
+/** The values of a reading without the keys that only repeat its identity. */
+export function valuesOf(reading: Reading): Fields {
+  const { ts: _ts, kind: _kind, device: _device, ...values } = reading.fields;
+  return values;
+}
+
+/** The values as text that is the same in any key order. */
+export function contentOf(reading: Reading): string {
+  return JSON.stringify(valuesOf(reading), (_key, value: unknown) =>
+    typeof value === "object" && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
+      : value,
+  );
+}
+
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+function seqOf({ fields }: Reading): number {
+  return typeof fields.seq === "number" ? fields.seq : Number.MIN_SAFE_INTEGER;
+}
+
+/** The order of one device's readings: by `ts`, then `seq`, then content. Zero means equal readings. */
+export function compareReadings(a: Reading, b: Reading): number {
+  return a.ts - b.ts || seqOf(a) - seqOf(b) || compareText(contentOf(a), contentOf(b));
+}
+
+/** A reading as `export` prints it. */
+export function flatReading(reading: Reading): Fields {
+  const flags = Object.entries(FLAGS).flatMap(([name, bit]) => (reading.flags & bit ? [name] : []));
+  return {
+    kind: reading.kind,
+    device: reading.device,
+    ts: new Date(reading.ts).toISOString(),
+    ...valuesOf(reading),
+    ...(flags.length > 0 && { flags }),
+  };
+}

@@ -1,0 +1,90 @@
+import { hash } from "node:crypto";
+
+export const LEVELS = ["info", "warn", "alarm"] as const;
+export type Level = (typeof LEVELS)[number];
+export type Status = "open" | "closed" | "retracted";
+export type Scalar = string | number | boolean | null;
+export type Attrs = Readonly<Record<string, Scalar>>;
+
+/** An episode. Times are ISO 8601 in UTC. */
+export interface EventRecord {
+  id: string;
+  rule: string;
+  type: string;
+  kind: string;
+  /** Null for an event of a whole group, which `key` then names. */
+  device: string | null;
+  driver: string | null;
+  key?: Record<string, Scalar>;
+  status: Status;
+  level: Level;
+  start: string;
+  raised: string;
+  end: string | null;
+  lat: number | null;
+  lon: number | null;
+  attrs: Attrs;
+  area: Record<string, string | null>;
+  data: Record<string, unknown>;
+}
+
+/** One row of a window rule. */
+export interface ResultRecord {
+  id: string;
+  rule: string;
+  key: Record<string, Scalar>;
+  status: Status;
+  start: string;
+  end: string;
+  values: Record<string, Scalar>;
+}
+
+/** What one aggregate has gathered, in a form that merges. Only the members that its function needs are set. */
+export interface Tally {
+  /** How many values went in. */
+  n: number;
+  /** `sum` and `avg`: their sum. `min`, `max`: the extreme. `first`, `last`: the value. */
+  v?: Scalar;
+  /** `first`, `last`: the value's time in epoch ms. Ties go to the lower (`first`) or higher (`last`) device id. */
+  t?: number;
+  /** `distinct`: the values, each as JSON text. */
+  set?: string[];
+  /** Percentiles: counts by bucket; see `aggregates/histogram.ts`. */
+  bins?: Record<string, number>;
+}
+
+/** One device's share of a window rule in one pane: from its readings, or from one of its events. */
+export interface PartRecord {
+  id: string;
+  rule: string;
+  device: string | null;
+  key: Record<string, Scalar>;
+  /** `open` while the device is still adding to the pane. */
+  status: Status;
+  start: string;
+  end: string;
+  /** The rows that the pane counts in: one if the window tumbles. `id` is the row's id. */
+  windows: { id: string; start: string; end: string }[];
+  /** By aggregate name. An aggregate that took no value is absent. */
+  values: Record<string, Tally>;
+}
+
+export interface RecordsByStream {
+  events: EventRecord;
+  results: ResultRecord;
+  parts: PartRecord;
+}
+export type RecordStream = keyof RecordsByStream;
+export type AnyRecord = RecordsByStream[RecordStream];
+
+/** A record as it is stored and published. */
+export type Revised<R> = R & { rev: number; replaces?: string };
+
+/** A record's id: it depends on nothing but what is passed, so that every run agrees on it. */
+export function recordId(...identity: Scalar[]): string {
+  return hash("sha1", JSON.stringify(identity)).slice(0, 16);
+}
+
+export function iso(ms: number): string {
+  return new Date(ms).toISOString();
+}

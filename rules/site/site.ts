@@ -1,0 +1,54 @@
+import type { Decoder } from "../decode/route.ts";
+import type { FenceSet } from "../geo/fence.ts";
+import type { Attrs } from "../records.ts";
+import type { Rule } from "../types/rule.ts";
+
+/** The text of a site's files, by path from the site folder with `/` between names. */
+export type SiteFiles = ReadonlyMap<string, string>;
+
+export type JsonSchema = Record<string, unknown>;
+
+export interface Kind {
+  name: string;
+  maxGapMs: number;
+  /** False keeps equal readings, unless they carry an `id`. */
+  dedupe: boolean;
+  /** The fields that its schema names. */
+  fields: readonly string[];
+}
+
+/** A device's attributes from `fromMs` until the next row; the undated row starts at -Infinity. */
+export interface AttrsRow {
+  fromMs: number;
+  attrs: Attrs;
+}
+
+export interface DeviceTable {
+  /** The attribute columns. */
+  columns: readonly string[];
+  /** Each listed device's rows, oldest first. */
+  rows: ReadonlyMap<string, readonly AttrsRow[]>;
+}
+
+export interface Problem {
+  code: string;
+  file: string;
+  line: number | null;
+  message: string;
+}
+
+/** A checked and compiled site. It never changes: an edit makes a new one. */
+export interface Site {
+  name: string | undefined;
+  zone: string;
+  lateHorizonMs: number;
+  /** `wayside.json` with `${NAME}` expanded. It holds secrets: never store or show it. */
+  settings: Readonly<Record<string, unknown>>;
+  kinds: ReadonlyMap<string, Kind>;
+  fences: ReadonlyMap<string, FenceSet>;
+  devices: DeviceTable;
+  decoder: Decoder;
+  /** The enabled rules, in file order. */
+  rules: readonly Rule[];
+  warnings: readonly Problem[];
+}

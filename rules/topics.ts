@@ -1,0 +1,30 @@
+/** Makes any text one level of an MQTT topic, by percent-encoding what has a meaning there or is forbidden. */
+export function topicLevel(text: string): string {
+  return text.replace(/[/+#%\p{Cc}]/gu, encodeURIComponent);
+}
+
+/** The text that a topic level stands for. */
+export function levelText(level: string): string {
+  return level.replace(/%(2F|2B|23|25)/gi, decodeURIComponent);
+}
+
+export const topics = {
+  telemetry: (kind: string, device: string): string => `telemetry/${topicLevel(kind)}/${topicLevel(device)}`,
+  say: (device: string): string => `cab/${topicLevel(device)}/say`,
+  ack: (device: string): string => `cab/${topicLevel(device)}/ack`,
+  /** `subject` is the device, or a group's values. */
+  event: (rule: string, subject: string): string => `events/${topicLevel(rule)}/${topicLevel(subject)}`,
+  result: (rule: string): string => `results/${topicLevel(rule)}`,
+};
+
+/** What is sent on `cab/<device>/say`. */
+export interface CabAlert {
+  id: string;
+  event: string;
+  rule: string;
+  level: "info" | "warn" | "alarm";
+  text: string;
+  lang: string;
+  /** ISO 8601. */
+  expires: string;
+}
