@@ -1,0 +1,43 @@
+import { Random } from "./random.ts";
+import { type Cadence, rounded, type Sample } from "./sample.ts";
+import { Truck } from "./truck.ts";
+
+export interface FixFaults {
+  /** How far fixes wander from the truth, in metres. */
+  drift?: number;
+  /** The share of fixes that land tens of kilometres away. */
+  jumps?: number;
+}
+
+const DEGREES_PER_M = 1 / 111_200;
+
+/** What the tracker of truck number `index` reports. In a tunnel it has no fix, and goes on with its other sensors. */
+export function* truckSamples(
+  seed: number,
+  index: number,
+  cadence: Cadence,
+  faults: FixFaults = {},
+): Generator<Sample> {
+  const truck = new Truck(seed, index);
+  const slosh = new Random(seed, 2, index);
+  const sky = new Random(seed, 3, index);
+  const { drift = 0, jumps = 0 } = faults;
+  for (let ts = cadence.fromMs; ts < cadence.toMs; ts += cadence.everyMs) {
+    const sample: Sample = { ts };
+    if (!truck.inTunnel) {
+      const off = sky.chance(jumps) ? sky.between(0.2, 1) : 0;
+      sample.lat = rounded(truck.lat + off + sky.noise(drift) * DEGREES_PER_M, 6);
+      sample.lon = rounded(truck.lon - off + sky.noise(drift) * DEGREES_PER_M, 6);
+      sample.heading = Math.floor(truck.heading);
+    }
+    sample.speed = rounded(truck.speed, 1);
+    sample.ignition = truck.ignition;
+    sample.odometer = rounded(truck.odometer, 2);
+    sample.fuel = rounded(truck.fuel + slosh.noise(truck.speed > 0 ? 3 : 0.2), 1);
+    sample.load = truck.load;
+    sample.driver = truck.driver;
+    if (truck.temperature !== undefined) sample.temperature = rounded(truck.temperature, 1);
+    yield sample;
+    truck.advance(cadence.everyMs / 1000);
+  }
+}
