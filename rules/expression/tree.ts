@@ -15,12 +15,17 @@ export type Tree =
   | { type: "choice"; test: Tree; yes: Tree; no: Tree }
   | { type: "call"; name: string; args: Tree[] };
 
+/** What is known of a value before any reading arrives. */
+export type ValueType = "number" | "text" | "boolean" | "list" | "any";
+
 /** `undefined` means unknown: a field is missing, or an operation has no answer. It spreads as SQL's NULL does. */
 export type Getter<Scope> = (scope: Scope) => unknown;
 
 /** Gives names their meaning. Either method may throw an `ExpressionError`. */
 export interface Binder<Scope> {
   path(path: Path): Getter<Scope>;
+  /** Lets `speed > '80'` be refused when the site loads. */
+  typeOf?(path: Path): ValueType;
   /** `prev(x)`; absent where there is no previous value. */
   prev?(operand: Tree): Getter<Scope>;
 }
