@@ -1,0 +1,131 @@
+import { INSIDE, OUTSIDE, type Probe } from "./chain.ts";
+import { DEGREE_M, distanceKm, lonReach } from "./distance.ts";
+import type { Fence, FenceSet } from "./fence.ts";
+import { Grid } from "./grid.ts";
+import type { Shape, Shapes } from "./shapes.ts";
+
+const NONE: readonly Fence[] = Object.freeze([]);
+
+/** Searches run one at a time and to their end, so they share these and allocate nothing. */
+const area: Probe = { x0: 0.5, y0: 0.5, x1: 0.5, y1: 0.5, west: 0.5, south: 0.5, east: 0.5, north: 0.5 };
+const widened: Probe = { ...area };
+
+export class FenceIndex implements FenceSet {
+  readonly name: string;
+  readonly digest: string;
+  readonly fences: readonly Fence[];
+  private readonly keyed: ReadonlyMap<string, Fence>;
+  private readonly shapes: readonly Shape[];
+  private readonly grid: Grid;
+  private readonly bySize: (a: number, b: number) => number;
+
+  /** `keyed` is in the order by which `shapes` numbers the fences. */
+  constructor(name: string, digest: string, keyed: ReadonlyMap<string, Fence>, { list, boxes, areas }: Shapes) {
+    this.name = name;
+    this.digest = digest;
+    this.fences = [...keyed.values()];
+    this.keyed = keyed;
+    this.shapes = list;
+    this.grid = new Grid(Float64Array.from(boxes));
+    this.bySize = (a, b) => areas[a]! - areas[b]! || a - b;
+  }
+
+  byKey(key: string): Fence | undefined {
+    return this.keyed.get(key);
+  }
+
+  holding(lat: number, lon: number): readonly Fence[] {
+    const count = this.grid.at(lon, lat);
+    let hits: number[] | undefined;
+    for (let i = 0; i < count; i++) {
+      const shape = this.shapes[this.grid.found[i]!]!;
+      if (!this.holds(shape, lat, lon, count)) continue;
+      if (hits === undefined) hits = [shape.fence];
+      else hits.push(shape.fence);
+    }
+    return hits === undefined ? NONE : this.ordered(hits);
+  }
+
+  near(fence: Fence, lat: number, lon: number, marginM: number): boolean {
+    if (this.holding(lat, lon).includes(fence)) return true;
+    if (marginM <= 0) return false;
+    return this.touched(lat, lon, lat, lon, marginM)?.some((hit) => this.fences[hit] === fence) ?? false;
+  }
+
+  crossed(fromLat: number, fromLon: number, toLat: number, toLon: number): readonly Fence[] {
+    const hits = this.touched(fromLat, fromLon, toLat, toLon, 0);
+    if (hits === undefined) return NONE;
+    const atEnds = new Set([...this.holding(fromLat, fromLon), ...this.holding(toLat, toLon)]);
+    const passed = this.ordered(hits).filter((fence) => !atEnds.has(fence));
+    return passed.length === 0 ? NONE : passed;
+  }
+
+  private ordered(hits: number[]): Fence[] {
+    if (hits.length === 1) return [this.fences[hits[0]!]!];
+    const fences: Fence[] = [];
+    for (const hit of hits.sort(this.bySize)) if (fences.at(-1) !== this.fences[hit]) fences.push(this.fences[hit]!);
+    return fences;
+  }
+
+  /** `count` shapes have just been found at the position, any hole that holds it among them. */
+  private holds(shape: Shape, lat: number, lon: number, count: number): boolean {
+    if (shape.role === "hole") return false;
+    if (shape.role !== "shell") return reaches(shape, aim(area, lat, lon, lat, lon, 0), 0);
+    if (shape.chain.locate(lon, lat) === OUTSIDE) return false;
+    for (let i = 0; i < count; i++) {
+      const other = this.shapes[this.grid.found[i]!]!;
+      if (other.polygon === shape.polygon && other.role === "hole" && other.chain.locate(lon, lat) === INSIDE)
+        return false;
+    }
+    return true;
+  }
+
+  /** The fences whose outline comes within `marginM` of a line, which takes the short way round the globe. */
+  private touched(
+    fromLat: number,
+    fromLon: number,
+    toLat: number,
+    toLon: number,
+    marginM: number,
+  ): number[] | undefined {
+    const endLon = toLon - Math.round((toLon - fromLon) / 360) * 360;
+    const hits = this.gather(aim(area, fromLat, fromLon, toLat, endLon, marginM), marginM, undefined);
+    const shift = area.west < -180 ? 360 : area.east > 180 ? -360 : 0;
+    if (shift === 0) return hits;
+    return this.gather(aim(area, fromLat, fromLon + shift, toLat, endLon + shift, marginM), marginM, hits);
+  }
+
+  private gather(probe: Probe, marginM: number, before: number[] | undefined): number[] | undefined {
+    const count = this.grid.within(probe);
+    let hits = before;
+    for (let i = 0; i < count; i++) {
+      const shape = this.shapes[this.grid.found[i]!]!;
+      if (reaches(shape, probe, marginM)) (hits ??= []).push(shape.fence);
+    }
+    return hits;
+  }
+}
+
+function aim(probe: Probe, y0: number, x0: number, y1: number, x1: number, metres: number): Probe {
+  const up = metres / DEGREE_M;
+  const across = metres === 0 ? 0 : lonReach(Math.max(Math.abs(y0), Math.abs(y1)), metres);
+  probe.x0 = x0;
+  probe.y0 = y0;
+  probe.x1 = x1;
+  probe.y1 = y1;
+  probe.west = Math.min(x0, x1) - across;
+  probe.south = Math.min(y0, y1) - up;
+  probe.east = Math.max(x0, x1) + across;
+  probe.north = Math.max(y0, y1) + up;
+  return probe;
+}
+
+function reaches({ role, chain, radiusM }: Shape, probe: Probe, marginM: number): boolean {
+  if (radiusM === 0) return chain.reaches(probe, marginM);
+  const { x0, y0, x1, y1 } = probe;
+  const metres = radiusM + marginM;
+  // A circle can be too wide for a flat map.
+  if (role === "circle" && x0 === x1 && y0 === y1)
+    return distanceKm(y0, x0, chain.xy[1]!, chain.xy[0]!) * 1000 <= metres;
+  return chain.reaches(aim(widened, y0, x0, y1, x1, metres), metres);
+}
