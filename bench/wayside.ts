@@ -1,0 +1,95 @@
+import type { SpawnOptions } from "node:child_process";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { truckId } from "../devices-sim/truck.ts";
+import type { Broker, Fleet, Login, Totals } from "./load/load.ts";
+import { diskBytes, expectCount, ROOT } from "./machine.ts";
+import { Program } from "./program.ts";
+import { type SiteSpec, writeSite } from "./site.ts";
+
+/** The built command, as a user runs it. */
+export function wayside(args: string[], options?: SpawnOptions): Program {
+  return new Program(process.execPath, [join(ROOT, "dist", "cli", "main.js"), ...args], options);
+}
+
+/** `wayside serve` on a site of its own. */
+export class Gateway implements Broker, AsyncDisposable {
+  port = 0;
+  program!: Program;
+  private http = "";
+  private viewer!: Login;
+  private readonly dir: string;
+
+  private constructor(spec: SiteSpec) {
+    this.dir = writeSite(spec);
+  }
+
+  static async start(spec: SiteSpec): Promise<Gateway> {
+    const gateway = new Gateway(spec);
+    gateway.viewer = (await gateway.credentials(["bench"], "viewer"))[0]!;
+    await gateway.serve();
+    return gateway;
+  }
+
+  async serve(): Promise<void> {
+    this.program = wayside(["serve", this.dir, "--mqtt-port", "0", "--http-port", "0"]);
+    const [, port, http] = await this.program.says(/^Wayside is ready: mqtt:\S+:(\d+) (\S+)/);
+    this.port = Number(port);
+    this.http = http!;
+  }
+
+  async credentials(names: string[], role: string): Promise<Login[]> {
+    const logins: Login[] = [];
+    await wayside(["access", "add", this.dir, ...names, "--role", role]).lines((line) => {
+      const [name, secret] = line.split(" ");
+      logins.push({ name: name!, secret: secret! });
+    });
+    return logins;
+  }
+
+  /** A truck with a connection of its own has its own credential; a shared connection is a relay's. */
+  logins({ connections, trucks = connections, firstTruck = 0 }: Fleet): Promise<Login[]> {
+    const own = trucks === connections;
+    const names = Array.from({ length: connections }, (_, index) =>
+      own ? truckId(firstTruck + index) : `relay${index}`,
+    );
+    return this.credentials(names, own ? "device" : "relay");
+  }
+
+  /** Resolves once the gateway counts this many readings as accepted, and none as anything else. */
+  async handled(readings: number): Promise<void> {
+    await expectCount("readings accepted", readings, async () => {
+      const response = await fetch(`${this.http}/api/stats`, {
+        headers: { authorization: `Bearer ${this.viewer.secret}` },
+      });
+      const stats = (await response.json()) as { accepted: number; rejected: number; duplicates: number };
+      if (stats.rejected !== 0 || stats.duplicates !== 0) throw new Error(`Wrong output: ${JSON.stringify(stats)}`);
+      return stats.accepted;
+    });
+  }
+
+  /** The stored overspeed events must be those that the load generator counted for itself. */
+  async verify({ overspeeds }: Pick<Totals, "overspeeds">): Promise<void> {
+    await expectCount("overspeed events", overspeeds, () =>
+      this.stored(["events"], (record) => record.type === "overspeed"),
+    );
+  }
+
+  /** Counts what `wayside export` prints. */
+  async stored(args: string[], counts: (record: Record<string, unknown>) => boolean = () => true): Promise<number> {
+    let count = 0;
+    await wayside(["export", this.dir, ...args, "--format", "jsonl"]).lines((line) => {
+      if (counts(JSON.parse(line) as Record<string, unknown>)) count++;
+    });
+    return count;
+  }
+
+  storeBytes(): number {
+    return diskBytes(join(this.dir, "data"));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.program.stop("SIGKILL");
+    rmSync(this.dir, { recursive: true });
+  }
+}
