@@ -1,4 +1,5 @@
-export const STREAMS = ["events", "results", "parts", "readings"] as const;
+/** Most urgent first. A notice is an event with `notice` (why it is sent) and `to` (the sinks it is for). */
+export const STREAMS = ["notices", "events", "results", "parts", "readings"] as const;
 export type Stream = (typeof STREAMS)[number];
 
 export interface FeedRecord {

@@ -1,0 +1,51 @@
+import { backOff } from "../backoff.ts";
+import type { Log } from "../log.ts";
+import { describeError } from "../secrets.ts";
+import type { Message, Subscription } from "./client.ts";
+import type { KafkaConnection } from "./connection.ts";
+
+/** Taking this many messages at a time keeps the event loop free for live alarms. */
+const SLICE_MESSAGES = 1000;
+
+export interface ReaderOptions extends Omit<Subscription, "joined"> {
+  connection: KafkaConnection;
+  dir: string;
+  log: Log;
+  signal: AbortSignal;
+  /** Runs before each attempt to join. */
+  prepare?(): Promise<void>;
+  /** Told why reading has stopped, and null once it goes on. */
+  onError?(error: string | null): void;
+}
+
+/** Reads topics as a consumer group until the signal, through any outage. */
+export async function readTopics(options: ReaderOptions): Promise<void> {
+  const { connection, dir, group, log, signal } = options;
+  const { consume } = await import("./client.ts");
+  let failures = 0;
+  let lastError: string | undefined;
+  const subscription: Subscription = {
+    ...options,
+    joined: () => options.onError?.(null),
+    async take(topic: string, messages: readonly Message[]) {
+      for (let i = 0; i < messages.length; i += SLICE_MESSAGES)
+        await options.take(topic, messages.slice(i, i + SLICE_MESSAGES));
+      failures = 0;
+      lastError = undefined;
+    },
+  };
+  while (!signal.aborted) {
+    try {
+      await options.prepare?.();
+      await consume(connection, dir, subscription, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      const message = describeError(error, connection);
+      if (message !== lastError)
+        log.warn({ group }, `Reading Kafka as "${group}" failed and will be tried again: ${message}`);
+      lastError = message;
+      options.onError?.(message);
+      await backOff(++failures, signal);
+    }
+  }
+}

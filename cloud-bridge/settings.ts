@@ -1,0 +1,183 @@
+import type { JsonSchema, Site } from "../rules/site/site.ts";
+import { DURATION_SCHEMA } from "../rules/time/duration.ts";
+import { BROKERS_SCHEMA, CONNECTION_PROPERTIES, type KafkaConnection, TOPIC_SCHEMA } from "./kafka/connection.ts";
+import { checkShape } from "./shape.ts";
+import { SINK_TYPES } from "./sinks/index.ts";
+import { checkUrl, type Report, type SinkSettings, type SinkStream } from "./sinks/sink.ts";
+
+export interface ConsumerSettings extends KafkaConnection {
+  /** From a Kafka topic to the MQTT topic that its messages count as published on. */
+  topics: Record<string, string>;
+  group?: string;
+  from?: "earliest" | "latest";
+}
+
+export interface CloudSettings {
+  kafka?: string;
+  brokers?: string[];
+  flink?: string;
+  sqlGateway?: string;
+  job?: string;
+  parallelism?: number;
+  state?: string;
+  checkpointEvery?: string;
+  sinks?: Record<string, SinkSettings>;
+}
+
+export const CLOUD_DEFAULTS = {
+  flink: "http://127.0.0.1:8081",
+  sqlGateway: "http://127.0.0.1:8083",
+  job: "wayside",
+  parallelism: 1,
+  checkpointEvery: "1m",
+} as const;
+
+/** The sections of `wayside.json` that this folder owns. They hold secrets. */
+export function settingsOf(site: Site): {
+  sinks?: Record<string, SinkSettings>;
+  consumers?: Record<string, ConsumerSettings>;
+  cloud?: CloudSettings;
+} {
+  return site.settings;
+}
+
+const NAME_SCHEMA: JsonSchema = { type: "string", minLength: 1, maxLength: 100 };
+
+function sinksSchema(
+  description: string,
+  streams: readonly SinkStream[],
+  extra: Record<string, JsonSchema>,
+): JsonSchema {
+  const shared = {
+    streams: { type: "array", items: { enum: streams }, uniqueItems: true, description: "What the sink takes." },
+    where: { type: "string", description: "An expression over each record; only those that meet it are sent." },
+    select: {
+      type: ["array", "object"],
+      items: { type: "string" },
+      additionalProperties: { type: "string" },
+      description: "What to send of each record: a list of fields, or expressions by name.",
+    },
+    ...extra,
+  };
+  const variants = Object.entries(SINK_TYPES).map(([name, type]) => ({
+    if: { properties: { type: { const: name } }, required: ["type"] },
+    // oxlint-disable-next-line unicorn/no-thenable -- JSON Schema's keyword
+    then: {
+      description: type.description,
+      properties: { type: {}, ...shared, ...type.properties },
+      required: type.required,
+      additionalProperties: false,
+    },
+  }));
+  return {
+    type: "object",
+    description,
+    propertyNames: NAME_SCHEMA,
+    additionalProperties: {
+      type: "object",
+      properties: { type: { enum: Object.keys(SINK_TYPES) } },
+      required: ["type"],
+      allOf: variants,
+    },
+  };
+}
+
+function checkSinks(sinks: Record<string, SinkSettings>, report: Report): void {
+  for (const [name, settings] of Object.entries(sinks)) {
+    const reportHere: Report = (path, message) => report([name, ...path], message);
+    checkShape(settings, reportHere);
+    SINK_TYPES[settings.type]!.check?.(settings, reportHere);
+  }
+}
+
+const CONSUMERS_SCHEMA: JsonSchema = {
+  type: "object",
+  description: "Kafka topics to take readings from, by a name of your choice.",
+  propertyNames: NAME_SCHEMA,
+  additionalProperties: {
+    type: "object",
+    properties: {
+      ...CONNECTION_PROPERTIES,
+      topics: {
+        type: "object",
+        minProperties: 1,
+        propertyNames: TOPIC_SCHEMA,
+        additionalProperties: { type: "string", minLength: 1 },
+        description:
+          "For each Kafka topic, the MQTT topic that its messages count as published on, such as telemetry/truck/{key}.",
+      },
+      group: { ...NAME_SCHEMA, description: "The consumer group; wayside.<name> by default." },
+      from: { enum: ["earliest", "latest"], default: "earliest", description: "Where a new group starts." },
+    },
+    required: ["brokers", "topics"],
+    additionalProperties: false,
+  },
+};
+
+const CLOUD_SCHEMA: JsonSchema = {
+  type: "object",
+  description: "The Flink job that merges windows across gateways, and where its totals go.",
+  properties: {
+    kafka: { type: "string", description: "The kafka sink whose cluster and topics to use, if there are several." },
+    brokers: { ...BROKERS_SCHEMA, description: "The brokers as Flink reaches them, if that differs from the sink's." },
+    flink: { type: "string", default: CLOUD_DEFAULTS.flink, description: "Flink's REST address." },
+    sqlGateway: {
+      type: "string",
+      default: CLOUD_DEFAULTS.sqlGateway,
+      description: "The address of Flink's SQL gateway.",
+    },
+    job: { ...TOPIC_SCHEMA, default: CLOUD_DEFAULTS.job, description: "Names the job and its consumer groups." },
+    parallelism: { type: "integer", minimum: 1, maximum: 240, default: CLOUD_DEFAULTS.parallelism },
+    state: {
+      type: "string",
+      description: "A file://, s3:// or hdfs:// folder for checkpoints and savepoints; Flink's own by default.",
+    },
+    checkpointEvery: { ...DURATION_SCHEMA, default: CLOUD_DEFAULTS.checkpointEvery },
+    sinks: sinksSchema(
+      "Where `wayside cloud sink` carries records from Kafka.",
+      ["totals", "events", "results", "parts", "readings"],
+      {},
+    ),
+  },
+  additionalProperties: false,
+};
+
+export const CLOUD_SECTIONS = {
+  sinks: {
+    schema: sinksSchema(
+      "Where the gateway sends what it stores, by a name of your choice.",
+      ["events", "results", "parts", "readings"],
+      {
+        maxLag: {
+          ...DURATION_SCHEMA,
+          description: "Gives up on records that have waited this long, so that the disk does not fill.",
+        },
+      },
+    ),
+    check: (value: unknown, report: Report): void => checkSinks(value as Record<string, SinkSettings>, report),
+  },
+  consumers: {
+    schema: CONSUMERS_SCHEMA,
+    check(value: unknown, report: Report): void {
+      for (const [name, { topics }] of Object.entries(value as Record<string, ConsumerSettings>)) {
+        for (const [topic, target] of Object.entries(topics)) {
+          if (!/[{}+#]/.test(target.replaceAll("{key}", ""))) continue;
+          report(
+            [name, "topics", topic],
+            "This must be one MQTT topic, with no wildcard and no placeholder but {key}.",
+          );
+        }
+      }
+    },
+  },
+  cloud: {
+    schema: CLOUD_SCHEMA,
+    check(value: unknown, report: Report): void {
+      const cloud = value as CloudSettings;
+      for (const key of ["flink", "sqlGateway"] as const) {
+        if (cloud[key] !== undefined) checkUrl(cloud[key], ["http", "https"], report, key);
+      }
+      checkSinks(cloud.sinks ?? {}, (path, message) => report(["sinks", ...path], message));
+    },
+  },
+};

@@ -1,0 +1,83 @@
+import { compileExpression, recordBinder } from "../rules/expression/compile.ts";
+import { parseExpression, pathsOf } from "../rules/expression/parse.ts";
+import { ExpressionError, type Tree } from "../rules/expression/tree.ts";
+import type { FeedRecord } from "./feed.ts";
+import type { Outgoing, Report, SinkSettings, SinkStream } from "./sinks/sink.ts";
+
+type Parsed = Record<string, unknown>;
+
+/** Applies a sink's `where` and `select` to a batch. */
+export type Shape = (stream: SinkStream, records: readonly FeedRecord[]) => Outgoing[];
+
+/** What `select` always keeps, because a consumer cannot apply a revision without it. */
+const IDENTITY = ["id", "rev", "gateway"];
+const LIFE = ["status", "replaces", "notice"];
+/** What is the same in every revision of a record. */
+const UNCHANGING: readonly unknown[] = ["id", "gateway", "rule", "type", "kind", "key", "start"];
+
+export function compileShape(name: string, settings: SinkSettings, keepsLatest: boolean): Shape {
+  const terms = settings.where === undefined ? [] : termsOf(parseExpression(settings.where));
+  const matches = allOf(terms);
+  const mayHaveMatched = allOf(terms.filter((term) => pathsOf(term).every((path) => UNCHANGING.includes(path[0]))));
+  const select = settings.select === undefined ? undefined : compileSelect(settings.select);
+  return (stream, records) => {
+    if (terms.length === 0 && !select && stream !== "notices")
+      return records.map((record) => outgoing(record, record.json, false));
+    return records.flatMap((source) => {
+      const record = JSON.parse(source.json) as Parsed;
+      const wanted = stream === "notices" ? (record.to as string[]).includes(name) : matches(record);
+      if (wanted) return outgoing(source, select ? select(stream, record) : source.json, false);
+      const withdrawn = keepsLatest && stream !== "notices" && source.rev > 1 && mayHaveMatched(record);
+      return withdrawn ? outgoing(source, source.json, true) : [];
+    });
+  };
+}
+
+export function checkShape({ where, select = [] }: SinkSettings, report: Report): void {
+  if (where !== undefined) checkExpression(["where"], report, () => allOf([parseExpression(where)]));
+  for (const [index, [name, text]] of selectionOf(select).entries()) {
+    const path = ["select", Array.isArray(select) ? index : name];
+    checkExpression(path, report, () => compileExpression(parseExpression(text), recordBinder));
+    if (IDENTITY.includes(name) && text !== name) report(path, `"${name}" identifies the record. Choose another name.`);
+  }
+}
+
+/** Reports what is wrong with the expression or template that `compile` compiles. */
+export function checkExpression(path: readonly (string | number)[], report: Report, compile: () => unknown): void {
+  try {
+    compile();
+  } catch (error) {
+    if (!(error instanceof ExpressionError)) throw error;
+    report(path, error.message);
+  }
+}
+
+function outgoing(source: FeedRecord, json: string, withdrawn: boolean): Outgoing {
+  return { id: source.id, rev: source.rev, device: source.device, json, source, withdrawn };
+}
+
+function termsOf(tree: Tree): Tree[] {
+  return tree.type === "binary" && tree.operator === "&&" ? [...termsOf(tree.left), ...termsOf(tree.right)] : [tree];
+}
+
+function allOf(terms: Tree[]): (record: Parsed) => boolean {
+  const getters = terms.map((term) => compileExpression(term, recordBinder));
+  return (record) => getters.every((get) => get(record) === true);
+}
+
+function selectionOf(select: string[] | Record<string, string>): [name: string, expression: string][] {
+  return Array.isArray(select) ? select.map((text) => [text, text]) : Object.entries(select);
+}
+
+function compileSelect(select: string[] | Record<string, string>): (stream: SinkStream, record: Parsed) => string {
+  const columns = selectionOf(select).map(([name, text]) => ({
+    name,
+    get: compileExpression(parseExpression(text), recordBinder),
+  }));
+  return (stream, record) => {
+    const kept = (stream === "readings" ? IDENTITY : [...IDENTITY, ...LIFE]).map((name) => [name, record[name]]);
+    return JSON.stringify(
+      Object.fromEntries([...kept, ...columns.map(({ name, get }) => [name, get(record) ?? null])]),
+    );
+  };
+}

@@ -1,0 +1,14 @@
+import { fileSink } from "./file.ts";
+import { kafkaSink } from "./kafka.ts";
+import { postgresSink } from "./postgres.ts";
+import { redisSink } from "./redis.ts";
+import type { SinkType } from "./sink.ts";
+import { webhookSink } from "./webhook.ts";
+
+export const SINK_TYPES: Readonly<Record<string, SinkType>> = {
+  kafka: kafkaSink,
+  redis: redisSink,
+  postgres: postgresSink,
+  webhook: webhookSink,
+  file: fileSink,
+};

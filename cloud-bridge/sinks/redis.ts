@@ -1,0 +1,142 @@
+import { recordBinder } from "../../rules/expression/compile.ts";
+import { compileTemplate } from "../../rules/expression/template.ts";
+import { DURATION_SCHEMA, parseDuration } from "../../rules/time/duration.ts";
+import { type Zone, zoneOf } from "../../rules/time/zone.ts";
+import { checkExpression } from "../shape.ts";
+import { type Pems, readPems, TLS_SCHEMA } from "../tls.ts";
+import {
+  checkUrl,
+  type Outgoing,
+  Refusal,
+  REQUEST_TIMEOUT_MS,
+  type SinkSettings,
+  type SinkStream,
+  type SinkType,
+} from "./sink.ts";
+
+interface RedisSettings extends SinkSettings {
+  url: string;
+  tls?: boolean | Pems;
+  hash?: string;
+  field?: string;
+  value?: string;
+  ttl?: string;
+}
+
+/**
+ * KEYS[2] says for each field of KEYS[1] which record holds it: "action rev time id". It outlives a retraction, so
+ * that an older revision cannot bring the record back. Of several records that share a field, the latest holds it.
+ */
+const APPLY = `
+for i = 2, #ARGV, 7 do
+  local field, action, id, rev, time, replaces, value = unpack(ARGV, i, i + 6)
+  local heldAction, heldRev, heldTime, heldId = string.match(redis.call('HGET', KEYS[2], field) or '', '^(%a+) (%S+) (%S*) (.*)$')
+  local wins
+  if heldId == id then wins = tonumber(rev) >= tonumber(heldRev)
+  elseif action == 'set' then wins = heldAction ~= 'set' or replaces == heldId or time >= heldTime
+  else wins = action == 'retract' and not heldId end
+  if wins then
+    if action == 'set' then redis.call('HSET', KEYS[1], field, value) else redis.call('HDEL', KEYS[1], field) end
+    redis.call('HSET', KEYS[2], field, action .. ' ' .. rev .. ' ' .. time .. ' ' .. id)
+  end
+end
+if ARGV[1] ~= '0' then
+  redis.call('PEXPIRE', KEYS[1], ARGV[1])
+  redis.call('PEXPIRE', KEYS[2], ARGV[1])
+end`;
+
+export const redisSink: SinkType<RedisSettings> = {
+  description: "Keeps the latest revision of each record as a field of a Redis hash.",
+  properties: {
+    url: { type: "string", description: "redis://[user:password@]host:port[/database], or rediss:// for TLS." },
+    tls: TLS_SCHEMA,
+    hash: { type: "string", minLength: 1, description: "The hash's name, a template; wayside:<stream> by default." },
+    field: { type: "string", minLength: 1, default: "{id}", description: "The field's name, a template." },
+    value: { type: "string", description: "A template; the record's JSON by default." },
+    ttl: { ...DURATION_SCHEMA, description: "A hash expires this long after it was last written." },
+  },
+  required: ["url"],
+  defaultStreams: ["events", "results"],
+  keepsLatest: true,
+
+  check(settings, report) {
+    checkUrl(settings.url, ["redis", "rediss"], report);
+    for (const key of ["hash", "field", "value"] as const) {
+      checkExpression([key], report, () => compileTemplate(settings[key] ?? "", recordBinder, { zone: zoneOf("UTC") }));
+    }
+  },
+
+  async open(settings, { dir, zone }) {
+    const { Redis } = await import("ioredis");
+    const tls = await readPems(settings.tls, dir);
+    const redis = new Redis(settings.url, {
+      ...(tls && { tls }),
+      lazyConnect: true,
+      enableOfflineQueue: false,
+      retryStrategy: null,
+      commandTimeout: REQUEST_TIMEOUT_MS,
+    });
+    // `connect` says only that the connection closed; the reason comes as an event.
+    let failure: unknown;
+    redis.on("error", (error) => (failure ??= error));
+    await redis.connect().catch((error: unknown) => (failure ??= error));
+    if (failure) {
+      redis.disconnect();
+      throw failure;
+    }
+    const ttlMs = Math.ceil(parseDuration(settings.ttl ?? "0s")!);
+    const changesOf = compileChanges(settings, zone);
+    return {
+      async send(stream, records) {
+        const changes = [...changesOf(stream, records)];
+        await Promise.all(
+          changes.map(([hash, rest]) => redis.call("EVAL", [APPLY, 2, hash, `wayside:revs:${hash}`, ttlMs, ...rest])),
+        );
+      },
+      close: async () => redis.disconnect(),
+    };
+  },
+};
+
+/** Gives the script's arguments, by hash. */
+function compileChanges(
+  settings: RedisSettings,
+  zone: Zone,
+): (stream: SinkStream, records: readonly Outgoing[]) => Map<string, string[]> {
+  const hashOf = settings.hash === undefined ? undefined : compileName(settings.hash, zone);
+  const fieldOf = compileName(settings.field ?? "{id}", zone);
+  const valueOf = settings.value === undefined ? undefined : compileTemplate(settings.value, recordBinder, { zone });
+  return (stream, records) => {
+    const changes = new Map<string, string[]>();
+    for (const { id, rev, json, source, withdrawn } of records) {
+      const record = JSON.parse(source.json) as Record<string, string | undefined>;
+      const hash = hashOf ? hashOf(record) : `wayside:${stream}`;
+      const field = fieldOf(record);
+      const isReading = stream === "readings";
+      const action = withdrawn ? "withdraw" : !isReading && record.status === "retracted" ? "retract" : "set";
+      if (hash === undefined || field === undefined) {
+        if (action !== "set") continue;
+        throw new Refusal(`The record lacks a value that "${hash === undefined ? "hash" : "field"}" names.`);
+      }
+      const [time = "", replaces = ""] = isReading ? [record.ts] : [record.start, record.replaces];
+      if (!changes.has(hash)) changes.set(hash, []);
+      changes.get(hash)!.push(field, action, id, String(rev), time, replaces, valueOf ? valueOf(record) : json);
+    }
+    return changes;
+  };
+}
+
+/** A name with a hole in it is undefined: unrelated records would share it. */
+function compileName(template: string, zone: Zone): (record: unknown) => string | undefined {
+  let whole = true;
+  const escape = (text: string): string => {
+    whole &&= text !== "";
+    return text;
+  };
+  const write = compileTemplate(template, recordBinder, { zone, escape });
+  return (record) => {
+    whole = true;
+    const name = write(record);
+    return whole ? name : undefined;
+  };
+}

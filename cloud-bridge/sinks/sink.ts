@@ -1,0 +1,65 @@
+import type { JsonSchema } from "../../rules/site/site.ts";
+import type { Zone } from "../../rules/time/zone.ts";
+import type { FeedRecord, Stream } from "../feed.ts";
+import type { Confidential } from "../secrets.ts";
+
+/** `totals` come from Flink, and so reach only the sinks of `wayside cloud sink`. */
+export type SinkStream = Stream | "totals";
+
+/** What every sink's settings have. */
+export interface SinkSettings extends Confidential {
+  type: string;
+  streams?: SinkStream[];
+  where?: string;
+  select?: string[] | Record<string, string>;
+  maxLag?: string;
+}
+
+/** A record on its way out. `json` is what `select` has left of `source`. */
+export interface Outgoing extends FeedRecord {
+  source: FeedRecord;
+  /** This revision fails `where`, which an earlier one may have met. Only a sink that `keepsLatest` gets these. */
+  withdrawn: boolean;
+}
+
+export interface Sink {
+  /** Resolves once every record is safe at the other end. After any error but a `Refusal` the sink is closed. */
+  send(stream: SinkStream, records: readonly Outgoing[]): Promise<void>;
+  /** May be called while `send` is under way. */
+  close(): Promise<void>;
+}
+
+/** Something in the records is at fault, so that sending the same again cannot help. */
+export class Refusal extends Error {}
+
+export type Report = (path: readonly (string | number)[], message: string) => void;
+
+export interface SinkContext {
+  /** The site folder, from which relative paths start. */
+  dir: string;
+  zone: Zone;
+}
+
+export interface SinkType<Settings extends SinkSettings = SinkSettings> {
+  description: string;
+  /** The schemas of the keys that only this type has. */
+  properties: Record<string, JsonSchema>;
+  required: readonly string[];
+  defaultStreams: readonly SinkStream[];
+  /** It holds one revision of each record, where the others append every revision. */
+  keepsLatest: boolean;
+  check?(settings: Settings, report: Report): void;
+  open(settings: Settings, context: SinkContext): Promise<Sink>;
+}
+
+/** How long a server may take over one request before the attempt counts as failed. */
+export const REQUEST_TIMEOUT_MS = 30_000;
+
+export function checkUrl(url: string, schemes: readonly string[], report: Report, key = "url"): void {
+  if (URL.canParse(url) && schemes.includes(new URL(url).protocol.slice(0, -1))) return;
+  const starts = schemes.map((scheme) => `${scheme}://`).join(" or ");
+  report(
+    [key],
+    `"${key}" must be a URL that starts with ${starts}. In a password, write / as %2F, # as %23 and ? as %3F.`,
+  );
+}

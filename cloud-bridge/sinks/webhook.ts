@@ -1,0 +1,73 @@
+import { createHmac } from "node:crypto";
+import { validateHeaderName, validateHeaderValue } from "node:http";
+import { unescape } from "node:querystring";
+import { checkUrl, Refusal, REQUEST_TIMEOUT_MS, type SinkSettings, type SinkType } from "./sink.ts";
+
+interface WebhookSettings extends SinkSettings {
+  url: string;
+}
+
+/** The statuses that blame the body. Any other may pass, or be mended in the settings, so the records wait. */
+const REFUSING = new Set([400, 413, 422]);
+
+export const webhookSink: SinkType<WebhookSettings> = {
+  description: "POSTs records as a JSON array.",
+  properties: {
+    url: { type: "string", description: "Where to POST." },
+    secret: { type: "string", minLength: 1, description: "Signs each request, in the Wayside-Signature header." },
+    headers: { type: "object", additionalProperties: { type: "string" }, description: "Further request headers." },
+  },
+  required: ["url"],
+  defaultStreams: ["events"],
+  keepsLatest: false,
+
+  check({ url, headers = {} }, report) {
+    checkUrl(url, ["http", "https"], report);
+    for (const [name, value] of Object.entries(headers)) {
+      try {
+        validateHeaderName(name);
+        validateHeaderValue(name, value);
+      } catch {
+        report(["headers", name], `The header "${name}" has a character that HTTP forbids, in its name or its value.`);
+      }
+    }
+  },
+
+  async open(settings) {
+    const { url, fixedHeaders } = targetOf(settings);
+    return {
+      async send(stream, records) {
+        const body = `[${records.map((record) => record.json).join(",")}]`;
+        const headers = new Headers(fixedHeaders);
+        headers.set("wayside-stream", stream);
+        if (settings.secret) headers.set("wayside-signature", signatureOf(body, settings.secret));
+        const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+        // Following a redirect would turn the POST into a GET, whose 200 says nothing about the records.
+        const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal });
+        await response.body?.cancel();
+        if (response.ok) return;
+        const message = `The webhook answered ${response.status} ${response.statusText}`;
+        throw REFUSING.has(response.status) ? new Refusal(message) : new Error(message);
+      },
+      async close() {},
+    };
+  },
+};
+
+/** `fetch` takes no URL with a user in it, so that becomes a header. */
+function targetOf(settings: WebhookSettings): { url: URL; fixedHeaders: Headers } {
+  const url = new URL(settings.url);
+  const fixedHeaders = new Headers(settings.headers);
+  fixedHeaders.set("content-type", "application/json");
+  if (url.username || url.password) {
+    const login = Buffer.from(`${unescape(url.username)}:${unescape(url.password)}`);
+    fixedHeaders.set("authorization", `Basic ${login.toString("base64")}`);
+    url.username = url.password = "";
+  }
+  return { url, fixedHeaders };
+}
+
+function signatureOf(body: string, secret: string): string {
+  const seconds = Math.floor(Date.now() / 1000);
+  return `t=${seconds},v1=${createHmac("sha256", secret).update(`${seconds}.${body}`).digest("hex")}`;
+}
