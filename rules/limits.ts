@@ -1,13 +1,32 @@
 /** Every limit that input can meet. Past one, the refusal names it. */
 export const LIMITS = {
   packetBytes: 1024 * 1024,
+  /** CONNECT, and SUBSCRIBE from anyone but a relay. */
+  controlPacketBytes: 16 * 1024,
+  topicBytes: 1024,
+  topicLevels: 32,
+  /** For one connection; a relay may have one for each device. */
+  subscriptions: 64,
+  /** What a subscriber may leave unread before it is dropped: a cab, and anyone else. */
+  cabUnreadBytes: 256 * 1024,
+  unreadBytes: 16 * 1024 * 1024,
+  /** What is kept for an absent subscriber, and as retained messages; past it the oldest go. */
+  queuedBytes: 8 * 1024 * 1024,
   jsonDepth: 32,
   deviceIdBytes: 128,
   expressionChars: 2000,
+  /** Values in a kind's JSON Schema, with each `$ref` written out. */
+  schemaValues: 2000,
+  /** Refused elements of one message that are kept one by one; the rest share a rejection. */
+  rejectionsPerMessage: 100,
+  /** What surrounds a source's `root`, times the rows that share it. */
+  sharedBytes: 16 * 1024 * 1024,
   rules: 10_000,
   fences: 100_000,
   vertices: 5_000_000,
   devices: 200_000,
+  /** Rows of `devices.csv`, dated ones included. */
+  deviceRows: 1_000_000,
   /** How far a reading may be ahead of the gateway's clock. */
   aheadMs: 10 * 60_000,
   /** How many rows of a sliding window one reading may fall into. */

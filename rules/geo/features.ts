@@ -1,6 +1,6 @@
 import { kml } from "@tmcw/togeojson";
+import { DOMParser, type Document } from "@xmldom/xmldom";
 import { type ParseError, parse, printParseErrorCode, visit } from "jsonc-parser";
-import { parseXml } from "../tables/xml.ts";
 import { FileFault, lineAt } from "../tables/fault.ts";
 import { plainNumber } from "../tables/numbers.ts";
 
@@ -62,13 +62,29 @@ function featureLines(text: string, isBareList: boolean): number[] {
 }
 
 function fromKml(text: string): FeatureList {
-  const features = kml(parseXml(text, "kml"))
+  const features = kml(parseKml(text))
     .features.filter(({ properties }) => properties?.["@geometry-type"] === undefined)
     .map((feature) => {
       const data = Object.entries(feature.properties ?? {}).filter(([key]) => !KML_STYLE.test(key));
       return { ...feature, properties: Object.fromEntries(data.map(([key, value]) => [key, typed(key, value)])) };
     });
   return { features, lineOf: () => null };
+}
+
+function parseKml(text: string): Document {
+  let fault: FileFault | undefined;
+  const parser = new DOMParser({
+    onError(level, message, context: { locator?: { lineNumber?: number } }) {
+      if (level === "warning") return;
+      fault ??= new FileFault(`this is not valid XML: ${message}`, context.locator?.lineNumber || null);
+      throw fault;
+    },
+  });
+  try {
+    return parser.parseFromString(text.trimStart(), "text/xml");
+  } catch (error) {
+    throw fault ?? error;
+  }
 }
 
 /** KML has only text, but a rule compares `speedLimit` as a number. */

@@ -1,0 +1,168 @@
+import { LIMITS } from "../limits.ts";
+import { type Attrs, iso, type Scalar } from "../records.ts";
+import type { AttrsRow, DeviceTable, Problem } from "../site/site.ts";
+import { areSerialDates, parseSpelledTime, provenOrder, type TimeStyle } from "../time/spelling.ts";
+import type { Zone } from "../time/zone.ts";
+import { inferredValue, inferType } from "./column-type.ts";
+import { type DeviceSheet, readSheet } from "./device-sheet.ts";
+import { FileFault } from "./fault.ts";
+import { type TableRow, tooManyCells } from "./layout.ts";
+import { nameKey, roundedId } from "./names.ts";
+import { columnMark, provenMark } from "./numbers.ts";
+import { writeRows } from "./write.ts";
+
+const MOST_PROBLEMS = 10;
+/** A dated row inherits what it leaves empty, so taking a value away needs a word. */
+const CLEARED = "null";
+
+interface Entry extends AttrsRow {
+  line: number;
+}
+
+/** Reads the text of `devices.csv`. A time in `from` that names no offset is in `zone`. */
+export function readDevices(text: string, zone: Zone): { table: DeviceTable; problems: Problem[] } {
+  const problems: Problem[] = [];
+  function attempt<T>(step: () => T, line: number | null): T | undefined {
+    try {
+      if (problems.length < MOST_PROBLEMS) return step();
+    } catch (error) {
+      if (!(error instanceof FileFault)) throw error;
+      problems.push({ code: "bad-devices", file: "devices.csv", line: error.line ?? line, message: error.message });
+    }
+    return undefined;
+  }
+  const sheet = attempt(() => readSheet(text), null);
+  if (sheet === undefined) return { table: { columns: [], rows: new Map() }, problems };
+
+  const readRow = rowReader(sheet, zone);
+  const entries = new Map<string, Entry[]>();
+  for (const row of sheet.rows) {
+    attempt(() => {
+      const [device, entry] = readRow(row);
+      const listed = entries.get(device);
+      if (listed !== undefined) listed.push(entry);
+      else if (entries.size < LIMITS.devices) entries.set(device, [entry]);
+      else throw new FileFault(`this lists more devices than the limit of ${LIMITS.devices}`);
+    }, row.line);
+  }
+  const rows = new Map<string, AttrsRow[]>();
+  for (const [device, listed] of entries) attempt(() => rows.set(device, timeline(device, listed)), null);
+  return { table: { columns: sheet.names.filter(isAttribute), rows }, problems };
+}
+
+function isAttribute(name: string): boolean {
+  return name !== "" && name !== "device" && name !== "from";
+}
+
+/** Settles each column's type and spelling from all its cells. */
+function rowReader({ layout, names, rows }: DeviceSheet, zone: Zone): (row: TableRow) => [string, Entry] {
+  const cellsOf = (column: number): string[] => [...new Set(rows.map(({ cells }) => cells[column] ?? ""))];
+  const attributes = names.flatMap((name, column) =>
+    isAttribute(name) ? [{ name, column, cells: cellsOf(column) }] : [],
+  );
+  const fileMark = provenMark(attributes.flatMap(({ cells }) => cells));
+  const columns = attributes.map(({ name, column, cells }) => {
+    return { name, column, type: inferType(cells), mark: columnMark(cells, fileMark, layout.separator) };
+  });
+  const deviceColumn = names.indexOf("device");
+  const fromColumn = names.indexOf("from");
+  const dates = cellsOf(fromColumn).filter((cell) => cell !== "");
+  const style = { order: dates.map(provenOrder).find(Boolean), serial: dates.some((date) => areSerialDates([date])) };
+
+  return ({ cells, line }) => {
+    if (cells.slice(names.length).some((cell) => cell !== ""))
+      throw new FileFault(tooManyCells(cells.length, names.length));
+    const attrs: Record<string, Scalar> = {};
+    for (const { name, column, type, mark } of columns) {
+      const cell = cells[column] ?? "";
+      const value = cell.toLowerCase() === CLEARED ? null : inferredValue(cell, type, mark);
+      if (Number.isNaN(value)) {
+        throw new FileFault(
+          `${name} "${cell}" reads two ways; leave out the thousands separator, or write a fourth decimal`,
+        );
+      }
+      if (value !== undefined) attrs[name] = value;
+    }
+    return [
+      checkedId(cells[deviceColumn] ?? ""),
+      { line, attrs, fromMs: fromOf(cells[fromColumn] ?? "", zone, style) },
+    ];
+  };
+}
+
+function checkedId(id: string): string {
+  if (id === "") throw new FileFault("this row names no device");
+  if (Buffer.byteLength(id) > LIMITS.deviceIdBytes) {
+    throw new FileFault(`a device id is longer than the limit of ${LIMITS.deviceIdBytes} bytes`);
+  }
+  const rounded = roundedId(id);
+  if (rounded !== undefined) throw new FileFault(rounded);
+  return id;
+}
+
+function fromOf(cell: string, zone: Zone, style: TimeStyle): number {
+  if (cell === "") return -Infinity;
+  const ms = parseSpelledTime(cell, zone, style);
+  if (ms === undefined) throw new FileFault(`from "${cell}" is not a time; write it as 2026-03-02 08:00`);
+  if (Number.isNaN(ms)) throw new FileFault(`from "${cell}" could be day first or month first; write it as 2026-03-02`);
+  return ms;
+}
+
+/** Oldest first, each row with what it inherits. Rows of the same time may add to each other, but not disagree. */
+function timeline(device: string, entries: Entry[]): AttrsRow[] {
+  const rows: AttrsRow[] = [];
+  let stated: Attrs = {};
+  for (const { fromMs, attrs, line } of entries.sort((a, b) => a.fromMs - b.fromMs || 0)) {
+    const inherited = rows.at(-1)?.attrs;
+    if (rows.at(-1)?.fromMs === fromMs) rows.pop();
+    else stated = {};
+    const clash = Object.keys(attrs).find((name) => Object.hasOwn(stated, name) && stated[name] !== attrs[name]);
+    if (clash !== undefined) {
+      throw new FileFault(
+        `"${device}" is listed again with another ${clash}; keep one row, or date them in a "from" column`,
+        line,
+      );
+    }
+    stated = { ...stated, ...attrs };
+    rows.push({ fromMs, attrs: inherited === undefined ? attrs : { ...inherited, ...attrs } });
+  }
+  return rows;
+}
+
+/**
+ * The text of `devices.csv` with these attributes set for a device, undated or from an instant in epoch ms. Null takes
+ * a value away. Columns are added as needed. Throws a `FileFault` if the text or an attribute's name will not do.
+ */
+export function writeDeviceRow(text: string, device: string, attrs: Attrs, fromMs?: number): string {
+  const sheet = readSheet(text) ?? readSheet("device\n")!;
+  const { separator, header } = sheet.layout;
+  const headings = [...header.cells];
+  const keys = sheet.names.map(nameKey);
+  function columnOf(name: string): number {
+    if (keys.includes(nameKey(name))) return keys.indexOf(nameKey(name));
+    headings.push(name);
+    return keys.push(nameKey(name)) - 1;
+  }
+  const rows: Scalar[][] = sheet.rows.map(({ cells }) => cells);
+  const from = fromMs === undefined ? "" : iso(fromMs);
+  const deviceColumn = columnOf("device");
+  const fromColumn = from === "" ? keys.indexOf("from") : columnOf("from");
+  let row = rows.findLast((cells) => cells[deviceColumn] === device && (cells[fromColumn] ?? "") === from);
+  if (row === undefined) rows.push((row = []));
+  row[deviceColumn] = checkedId(device);
+  if (from !== "") row[fromColumn] = from;
+  for (const [name, value] of Object.entries(attrs)) {
+    if (!isAttribute(nameKey(name)) || name === "__proto__") throw new FileFault(`"${name}" cannot name an attribute`);
+    row[columnOf(name)] =
+      value === null ? (from === "" ? "" : CLEARED) : typeof value === "number" ? unmistakable(value) : value;
+  }
+  const table = [headings, ...rows].map((cells) => Array.from(headings, (_, column) => cells[column] ?? ""));
+  const above = text.split(/(?<=\n|\r(?!\n))/, header.line - 1).join("");
+  const mark = text.startsWith("\uFEFF") && above === "" ? "\uFEFF" : "";
+  return mark + above + writeRows(table, separator, text.includes("\r\n") ? "\r\n" : "\n");
+}
+
+/** 1.234 would be a thousand in a file with decimal commas; 1.2340 cannot be. */
+function unmistakable(value: number): string {
+  return String(value).replace(/^-?[1-9]\d{0,2}\.\d{3}$/, "$&0");
+}

@@ -1,0 +1,168 @@
+import { FileFault } from "./fault.ts";
+
+const TAB = 9;
+const LINE_FEED = 10;
+const RETURN = 13;
+const SPACE = 32;
+const QUOTE = 34;
+const MINUS = 45;
+const ZERO = 48;
+
+const MOST_COLUMNS = 16_384;
+/** Every device of a full gateway fits. */
+const MOST_CACHED_TEXTS = 2 ** 18;
+const LONGEST_CACHED_TEXT = 64;
+/** Up to this many digits make an exact integer, so that one division gives the correctly rounded number. */
+const EXACT_DIGITS = 15;
+const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
+/** What makes a spreadsheet show a cell as text and not run it. */
+const FORMULA_GUARD = /^'(?=\s*'*[=+\-@])/;
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** Throws a `FileFault` for bytes that are not UTF-8: guessing would merge or mangle device ids. */
+export function textOf(bytes: Uint8Array, line: number): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new FileFault('this is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, as "CSV UTF-8")', line);
+  }
+}
+
+export function tidy(text: string): string {
+  return text.replaceAll("\0", "").trim().normalize();
+}
+
+/**
+ * A cursor over the rows of delimited text. It works on bytes and makes no string for a number, which is what lets
+ * a replay read millions of rows a second.
+ */
+export class Rows {
+  /** The line on which the current row starts, from 1. */
+  line = 0;
+  width = 0;
+  /** Where the next row starts in the bytes last fed. */
+  offset = 0;
+  private readonly separator: number;
+  private nextLine: number;
+  private bytes: Buffer = Buffer.alloc(0);
+  /** The same bytes, a character each. */
+  private characters = "";
+  private isLast = false;
+  /** Start and end of each cell, without its quotes. */
+  private readonly bounds = new Int32Array(MOST_COLUMNS * 2);
+  private readonly texts = new Map<string, string>();
+
+  constructor(separator: string, firstLine = 1) {
+    this.separator = separator.charCodeAt(0);
+    this.nextLine = firstLine;
+  }
+
+  /** The bytes must start with a row. Unless they are the last, a row that they end in is left for the next feed. */
+  feed(bytes: Buffer, isLast: boolean): this {
+    this.bytes = bytes;
+    this.characters = bytes.toString("latin1");
+    this.isLast = isLast;
+    this.offset = 0;
+    return this;
+  }
+
+  next(): boolean {
+    const { bytes, bounds, separator } = this;
+    const { length } = bytes;
+    let at = this.offset;
+    if (at >= length) return false;
+    let cell = 0;
+    let breaks = 1;
+    for (; ; at++) {
+      if (cell === bounds.length) throw new FileFault(`a row has over ${MOST_COLUMNS} columns`, this.nextLine);
+      while (at < length && bytes[at] === SPACE) at++;
+      const close = at < length && bytes[at] === QUOTE ? this.closingQuote(at) : -1;
+      bounds[cell++] = close === -1 ? at : at + 1;
+      while (at < close) if (bytes[at++] === LINE_FEED) breaks++;
+      for (; at < length; at++) {
+        const byte = bytes[at]!;
+        if (byte === separator || (byte <= RETURN && (byte === LINE_FEED || byte === RETURN))) break;
+      }
+      bounds[cell++] = close === -1 ? at : close;
+      if (at >= length || bytes[at] !== separator) break;
+    }
+    // One byte more is needed to tell CR from CR LF.
+    if (at + 1 >= length && !this.isLast) return false;
+    this.offset = at + 1 < length && bytes[at] === RETURN && bytes[at + 1] === LINE_FEED ? at + 2 : at + 1;
+    this.width = cell >> 1;
+    this.line = this.nextLine;
+    this.nextLine += breaks;
+    return true;
+  }
+
+  isEmpty(column: number): boolean {
+    return column >= this.width || this.bounds[column * 2] === this.bounds[column * 2 + 1];
+  }
+
+  /** The value of a cell of plain digits with at most a minus and this decimal mark; NaN for any other. */
+  number(column: number, mark: number): number {
+    const { bytes } = this;
+    const end = this.bounds[column * 2 + 1]!;
+    let at = this.bounds[column * 2]!;
+    const sign = bytes[at] === MINUS ? -1 : 1;
+    if (sign < 0) at++;
+    const first = at;
+    let markAt = -1;
+    let whole = 0;
+    for (; at < end; at++) {
+      const digit = bytes[at]! - ZERO;
+      if (digit >= 0 && digit <= 9) whole = whole * 10 + digit;
+      else if (digit + ZERO === mark && markAt === -1 && at > first) markAt = at;
+      else return Number.NaN;
+    }
+    const digits = end - first - (markAt === -1 ? 0 : 1);
+    const hasLeadingZero = bytes[first] === ZERO && digits > 1 && markAt !== first + 1;
+    if (digits === 0 || digits > EXACT_DIGITS || hasLeadingZero) return Number.NaN;
+    return markAt === -1 ? sign * whole : (sign * whole) / POWERS_OF_TEN[end - markAt - 1]!;
+  }
+
+  /** A cell's bytes as characters, right only for ASCII. It is cheap, but keeps all the bytes alive: do not store it. */
+  peek(column: number): string {
+    return column < this.width ? this.characters.slice(this.bounds[column * 2], this.bounds[column * 2 + 1]) : "";
+  }
+
+  /** A cell's text, trimmed. Equal cells share one string. */
+  text(column: number): string {
+    if (this.isEmpty(column)) return "";
+    const known = this.texts.get(this.peek(column));
+    if (known !== undefined) return known;
+    const start = this.bounds[column * 2]!;
+    const bytes = this.bytes.subarray(start, this.bounds[column * 2 + 1]);
+    const written = textOf(bytes, this.line);
+    const isQuoted = start > 0 && this.bytes[start - 1] === QUOTE;
+    const text = tidy(isQuoted ? written.replaceAll('""', '"') : written).replace(FORMULA_GUARD, "");
+    if (this.texts.size === MOST_CACHED_TEXTS) this.texts.clear();
+    if (bytes.length <= LONGEST_CACHED_TEXT)
+      this.texts.set(text === this.peek(column) ? text : bytes.toString("latin1"), text);
+    return text;
+  }
+
+  cells(): string[] {
+    return Array.from({ length: this.width }, (_, column) => this.text(column));
+  }
+
+  /** -1 for a stray quote, which is then plain text and does not swallow the rows after it. */
+  private closingQuote(open: number): number {
+    const { bytes } = this;
+    const { length } = bytes;
+    for (let at = open + 1; at < length; at++) {
+      if (bytes[at] !== QUOTE) continue;
+      let after = at + 1;
+      if (after < length && bytes[after] === QUOTE) {
+        at++;
+        continue;
+      }
+      while (after < length && bytes[after] !== this.separator && (bytes[after] === SPACE || bytes[after] === TAB))
+        after++;
+      if (after === length) return at;
+      return bytes[after] === this.separator || bytes[after] === LINE_FEED || bytes[after] === RETURN ? at : -1;
+    }
+    return this.isLast ? -1 : length;
+  }
+}
