@@ -1,4 +1,5 @@
 import type { Decoder } from "../decode/route.ts";
+import type { ValueType } from "../expression/tree.ts";
 import type { FenceSet } from "../geo/fence.ts";
 import type { Attrs } from "../records.ts";
 import type { Rule } from "../types/rule.ts";
@@ -15,6 +16,8 @@ export interface Kind {
   dedupe: boolean;
   /** The fields that its schema names. */
   fields: readonly string[];
+  /** The types of those fields that can have only one. */
+  types: ReadonlyMap<string, ValueType>;
 }
 
 /** A device's attributes from `fromMs` until the next row; the undated row starts at -Infinity. */

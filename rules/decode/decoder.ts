@@ -1,0 +1,85 @@
+import { quoted } from "../site/schema-faults.ts";
+import { suggestion } from "../site/suggest.ts";
+import type { Zone } from "../time/zone.ts";
+import { levelText } from "../topics.ts";
+import { Fault } from "./causes.ts";
+import { deviceFault, isClean, mend } from "./fields.ts";
+import type { CheckedKind } from "./kinds.ts";
+import { elementText, reject } from "./message.ts";
+import type { Decoder, Route } from "./route.ts";
+import { type Delivery, decodeWithSource } from "./source-message.ts";
+import type { Source } from "./source.ts";
+import { TelemetryRoute } from "./telemetry.ts";
+import { RESERVED_LEVEL } from "./topic-pattern.ts";
+
+type Kinds = ReadonlyMap<string, CheckedKind>;
+type Match = Omit<Delivery, "arrival" | "out">;
+
+export function createDecoder(kinds: Kinds, sources: ReadonlyMap<string, Source>, zone: Zone): Decoder {
+  return {
+    route(topic) {
+      const levels = topic.split("/");
+      if (RESERVED_LEVEL.test(levels[0]!)) return undefined;
+      const all = [...sources.values()];
+      const matches = all.flatMap((source) => matchOf(source, "topics", levels));
+      if (matches.length > 0) return sourceRoute(topic, matches);
+      if (levels.length === 3 && levels[0] === "telemetry") {
+        return telemetryRoute(topic, levelText(levels[1]!), levelText(levels[2]!), kinds, zone);
+      }
+      const [ignored] = all.flatMap((source) => matchOf(source, "ignored", levels));
+      return ignored && { topic, device: ignored.topic.device ?? null, decode: () => undefined };
+    },
+    row(name, device, ts, fields, out) {
+      const kind = kinds.get(name);
+      const fault = kind
+        ? (deviceFault(device) ?? (isClean(kind, fields) ? undefined : mend(kind, fields, true)))
+        : unknownKind(name, kinds);
+      if (fault) reject(out, fault, name, device, elementText(fields));
+      else out.reading({ kind: name, device, ts, flags: 0, fields }, undefined);
+    },
+    source(name, fallbackDevice) {
+      const source = sources.get(name);
+      return source && sourceRoute(name, [{ source, topic: {}, fallbackDevice }]);
+    },
+  };
+}
+
+function matchOf(source: Source, key: "topics" | "ignored", levels: readonly string[]): Match[] {
+  for (const pattern of source[key]) {
+    const topic = pattern(levels);
+    if (topic) return [{ source, topic }];
+  }
+  return [];
+}
+
+/** Every source that fits a topic gets its messages, so that one device can give readings of two kinds. */
+function sourceRoute(topic: string, matches: readonly Match[]): Route {
+  const devices = new Set(matches.map((match) => match.topic.device));
+  return {
+    topic,
+    device: devices.size === 1 ? (matches[0]!.topic.device ?? null) : null,
+    decode(payload, arrival, out) {
+      const text = payload.toString();
+      for (const match of matches) decodeWithSource(text, { ...match, arrival, out });
+    },
+  };
+}
+
+function telemetryRoute(topic: string, name: string, device: string, kinds: Kinds, zone: Zone): Route {
+  const kind = kinds.get(name);
+  const fault = kind ? deviceFault(device) : unknownKind(name, kinds);
+  if (!fault) return new TelemetryRoute(topic, kind!, device, zone);
+  return {
+    topic,
+    device,
+    decode: (payload, _arrival, out) => reject(out, fault, kind ? name : null, device, payload.toString()),
+  };
+}
+
+function unknownKind(name: string, kinds: Kinds): Fault {
+  const hint = suggestion(name.slice(0, 100), kinds.keys());
+  return new Fault(
+    "unknown-kind",
+    `The kind ${quoted(name)} is neither built in nor among the "kinds" of wayside.json.${hint}`,
+  );
+}

@@ -1,0 +1,130 @@
+import { TYPE_WORDS, typeOf } from "../expression/check.ts";
+import { compileExpression, readPath } from "../expression/compile.ts";
+import { parseExpression, pathsOf } from "../expression/parse.ts";
+import { type Binder, ExpressionError, type Getter, type Path, type Tree } from "../expression/tree.ts";
+import type { Fields } from "../reading.ts";
+import type { Report } from "../site/problems.ts";
+import { nameOf, quoted } from "../site/schema-faults.ts";
+import type { Kind } from "../site/site.ts";
+import { nearest } from "../site/suggest.ts";
+import { Fault } from "./causes.ts";
+import type { SourceSpec } from "./source-spec.ts";
+
+/** What a source's expressions see. */
+export interface SourceScope {
+  row: Fields;
+  /** The whole message, of which `row` is a part if the source has a `root`. */
+  message: unknown;
+  /** What the `{names}` of the topic stand for. */
+  topic: Record<string, string>;
+  arrivalMs: number;
+}
+
+export interface Mapping {
+  /** The reading's fields with `ts` and `device` among them; undefined where `where` is false. */
+  apply(scope: SourceScope): Fields | Fault | undefined;
+  /** The row's keys that hold text even where it looks like a number. */
+  verbatim: Set<string>;
+}
+
+interface Target {
+  name: string;
+  get: Getter<SourceScope>;
+  paths: Path[];
+}
+
+const binder: Binder<SourceScope> = {
+  path(path) {
+    const [first] = path;
+    if (first === "arrival") return (scope) => scope.arrivalMs;
+    if (first === "topic" && path.length === 2) return (scope) => readPath(scope.topic, path, 1);
+    return ({ row, message }) => readPath(Object.hasOwn(row, first!) ? row : message, path);
+  },
+};
+
+/** Compiles a source's `where` and `fields`. What they do not touch is passed on under its own name. */
+export function compileMapping(spec: SourceSpec, kind: Kind, report: Report, warn: Report): Mapping {
+  const where = spec.where === undefined ? undefined : compileTarget("where", spec.where, ["where"], report);
+  const entries = Object.entries(spec.fields ?? {});
+  const targets = entries.flatMap(([name, text]) =>
+    text === null ? [] : (compileTarget(name, text, ["fields", name], report) ?? []),
+  );
+  for (const { name } of targets) {
+    const meant = nearest(name, ["ts", "device", ...kind.fields]);
+    if (meant !== undefined && meant !== name && !entries.some(([other]) => other === meant)) {
+      warn(["fields", name], `A ${kind.name} has no field "${name}". Did you mean "${meant}"?`);
+    }
+  }
+  const replaced = entries.map(([name]) => name);
+  const isText = (name: string): boolean => name === "device" || name === "ts" || kind.types.get(name) === "text";
+  const textSources = targets.filter(({ name }) => isText(name) && name !== "ts").flatMap(({ paths }) => paths);
+  const timeSources = spec.timeFormat === undefined ? [] : (targets.find(({ name }) => name === "ts")?.paths ?? []);
+  return {
+    verbatim: new Set([
+      ...["device", "ts", ...kind.fields].filter((name) => isText(name) && !replaced.includes(name)),
+      ...[...textSources, ...timeSources].map(([first]) => String(first)),
+    ]),
+    apply(scope) {
+      const wanted = where ? where.get(scope) : true;
+      if (wanted === true) return mapRow(scope, targets, replaced, kind);
+      return wanted === false ? undefined : unanswered(where!, scope);
+    },
+  };
+}
+
+function mapRow(
+  scope: SourceScope,
+  targets: readonly Target[],
+  replaced: readonly string[],
+  kind: Kind,
+): Fields | Fault {
+  const fields = new Map(Object.entries(scope.row));
+  const mapped: [string, unknown][] = [];
+  for (const name of replaced) fields.delete(name);
+  for (const target of targets) {
+    const value = target.get(scope);
+    if (value !== undefined) {
+      mapped.push([target.name, value]);
+      for (const path of target.paths) if (path.length === 1) fields.delete(String(path[0]));
+    } else if (kind.types.has(target.name) && target.paths.some((path) => isFilledText(binder.path(path)(scope)))) {
+      // Text in place of a number would otherwise leave the field out of every reading, unnoticed.
+      return unanswered(target, scope);
+    }
+  }
+  return Object.fromEntries([...fields, ...mapped]);
+}
+
+function isFilledText(value: unknown): boolean {
+  return typeof value === "string" && value !== "";
+}
+
+function unanswered({ name, paths }: Target, scope: SourceScope): Fault {
+  const values = paths.map((path) => binder.path(path)(scope));
+  const seen = new Set(
+    paths.map((path, i) => `${nameOf(path)} is ${values[i] === undefined ? "missing" : quoted(values[i])}`),
+  );
+  const hint = values.some(isFilledText) ? " number() turns text into a number." : "";
+  return new Fault("unmapped", `The source's "${name}" has no answer when ${[...seen].join(" and ")}.${hint}`);
+}
+
+function compileTarget(name: string, text: string, path: Path, report: Report): Target | undefined {
+  try {
+    const tree = parseExpression(text);
+    checkUse(tree, text, path[0] === "where");
+    return { name, get: compileExpression(tree, binder), paths: pathsOf(tree) };
+  } catch (error) {
+    if (!(error instanceof ExpressionError)) throw error;
+    report(path, `"${nameOf(path)}": ${error.message}`);
+    return undefined;
+  }
+}
+
+function checkUse(tree: Tree, text: string, isCondition: boolean): void {
+  const type = typeOf(tree);
+  if (isCondition && type !== "boolean" && type !== "any") {
+    throw new ExpressionError(`It must be true or false, but is ${TYPE_WORDS[type]}.`);
+  }
+  if (/^\d+$/.test(text)) {
+    throw new ExpressionError(`Write this['${text}'] for the key of that name, or ${text}.0 for the number.`);
+  }
+}
