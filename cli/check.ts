@@ -1,0 +1,37 @@
+import { join } from "node:path";
+import type { Command } from "commander";
+import { problemText, SiteError } from "../rules/site/problems.ts";
+import type { Problem } from "../rules/site/site.ts";
+import { openSite } from "./site.ts";
+
+export function register(program: Command): void {
+  program
+    .command("check")
+    .description("Validate a site, and name the file and line of whatever is wrong")
+    .argument("<site>", "the site's folder")
+    .option("--strict", "fail on warnings too")
+    .addHelpText("after", "\nExample:\n  wayside check my-site")
+    .action(check);
+}
+
+async function check(dir: string, { strict }: { strict?: boolean }): Promise<void> {
+  // Paths from the working folder are ones that a terminal or an editor can open.
+  const located = (problem: Problem): Problem => ({ ...problem, file: join(dir, problem.file) });
+  const site = await openSite(dir).catch((error: unknown) => {
+    throw error instanceof SiteError ? new SiteError(error.problems.map(located)) : error;
+  });
+  const warnings = site.warnings.map(located);
+  if (strict && warnings.length > 0) throw new SiteError(warnings);
+  for (const warning of warnings) console.error(problemText({ ...warning, message: `warning: ${warning.message}` }));
+  const fences = [...site.fences.values()].reduce((sum, set) => sum + set.fences.length, 0);
+  const counts = [
+    count(site.rules.length, "rule"),
+    count(fences, "fence"),
+    count(site.devices.rows.size, "listed device"),
+  ];
+  console.log(`${dir} is valid: ${counts.join(", ")}, zone ${site.zone}.`);
+}
+
+function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}

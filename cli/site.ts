@@ -1,0 +1,12 @@
+import { CLOUD_SECTIONS } from "../cloud-bridge/settings.ts";
+import { GATEWAY_SECTIONS } from "../gateway/settings.ts";
+import { readSiteFiles } from "../gateway/site/folder.ts";
+import { compileSite } from "../rules/site/compile.ts";
+import type { Site } from "../rules/site/site.ts";
+
+export const SITE_OPTIONS = { env: process.env, sections: { ...GATEWAY_SECTIONS, ...CLOUD_SECTIONS } };
+
+/** With `offline`, for a command that connects to nothing, the variables that hold a sink's secrets need not be set. */
+export async function openSite(dir: string, { offline = false } = {}): Promise<Site> {
+  return compileSite(await readSiteFiles(dir), { ...SITE_OPTIONS, offline });
+}

@@ -1,0 +1,55 @@
+import type { BigIntStats } from "node:fs";
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { roleOf } from "../../rules/site/layout.ts";
+import type { SiteFiles } from "../../rules/site/site.ts";
+import { UsageError } from "../../rules/usage-error.ts";
+
+const FOLDERS = ["rules", "fences"];
+/** Ends a loop of symbolic links. */
+const DEEPEST = 8;
+
+/** The files of a site by path, each with a stamp that changes whenever the file does. */
+export async function listSiteFiles(dir: string): Promise<Map<string, string>> {
+  const info = await statOf(dir);
+  if (!info?.isDirectory()) {
+    throw new UsageError(
+      info
+        ? `${dir} is a file, and a site is a folder.`
+        : `There is no site at ${dir}. "wayside init ${dir}" makes one.`,
+    );
+  }
+  const stamps = new Map<string, string>();
+  const visit = async (path: string, depth: number): Promise<void> => {
+    const found = await statOf(join(dir, path));
+    if (found?.isFile() && roleOf(path)) stamps.set(path, [found.ino, found.size, found.mtimeNs, found.ctimeNs].join());
+    if (!found?.isDirectory() || depth > DEEPEST) return;
+    const names = (await readdir(join(dir, path))).filter((name) => !name.startsWith("."));
+    await Promise.all(names.map((name) => visit(`${path}/${name}`, depth + 1)));
+  };
+  const names = (await readdir(dir)).filter((name) => !name.startsWith("."));
+  const parts = names.filter((name) => FOLDERS.includes(name.toLowerCase()) || roleOf(name));
+  if (parts.length === 0 && names.length > 0 && !names.includes("data")) {
+    throw new UsageError(`${dir} is no site: it has neither wayside.json nor rules/. "wayside init" makes one.`);
+  }
+  await Promise.all(parts.map((name) => visit(name, 1)));
+  return new Map([...stamps].sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export async function readSiteFiles(dir: string): Promise<SiteFiles> {
+  const files = new Map<string, string>();
+  for (const path of (await listSiteFiles(dir)).keys()) {
+    // A stray is listed only to be warned about.
+    files.set(path, roleOf(path) === "stray" ? "" : await readFile(join(dir, path), "utf8"));
+  }
+  return files;
+}
+
+async function statOf(path: string): Promise<BigIntStats | undefined> {
+  try {
+    return await stat(path, { bigint: true });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    throw error;
+  }
+}

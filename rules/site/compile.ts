@@ -1,0 +1,82 @@
+import { createDecoder } from "../decode/decoder.ts";
+import { isFields } from "../decode/fields.ts";
+import { compileKinds, type KindSpec } from "../decode/kinds.ts";
+import { compareText } from "../reading.ts";
+import { readDevices } from "../tables/devices.ts";
+import { parseDuration } from "../time/duration.ts";
+import { type Zone, zoneOf } from "../time/zone.ts";
+import { readFenceSets } from "./fence-sets.ts";
+import { type FileRole, roleOf } from "./layout.ts";
+import { type Findings, SiteError, under } from "./problems.ts";
+import { readRules } from "./rule-files.ts";
+import { readSettings, SETTINGS_FILE, type SiteOptions } from "./settings.ts";
+import type { DeviceTable, Problem, Site, SiteFiles } from "./site.ts";
+import { readSources } from "./sources.ts";
+
+export type { Section } from "./settings-schema.ts";
+export type { SiteOptions } from "./settings.ts";
+
+interface OwnSettings {
+  name?: string;
+  zone?: string;
+  lateHorizon?: string;
+  kinds?: Record<string, KindSpec>;
+}
+
+const STRAY =
+  "This file is not read. A site has wayside.json, devices.csv, rules/*.json and fences/*.geojson, *.json or *.kml.";
+
+/** Checks and compiles a site's files. Throws a `SiteError` that holds every problem found. */
+export function compileSite(files: SiteFiles, options: SiteOptions = {}): Site {
+  const findings: Findings = { problems: [], warnings: [] };
+  const sorted = [...files].sort(([a], [b]) => compareText(a, b));
+  const filesFor = (role: FileRole): [string, string][] => sorted.filter(([path]) => roleOf(path) === role);
+  for (const [file] of filesFor("stray"))
+    findings.warnings.push({ code: "stray-file", file, line: null, message: STRAY });
+
+  const settings = readSettings(files.get(SETTINGS_FILE), options, findings);
+  const own: OwnSettings = settings.values;
+  const zone = zoneOf(own.zone ?? "UTC");
+  const kinds = compileKinds(own.kinds ?? {}, under(["kinds"], settings.problem("bad-value")));
+  const sources = settings.sound ? readSources(settings, kinds, zone) : new Map();
+  const fences = readFenceSets(filesFor("fences"), settings, findings);
+  const devices = deviceTable(filesFor("devices"), zone, findings);
+  const sinks = isFields(settings.written.sinks) ? Object.keys(settings.written.sinks) : [];
+  const surroundings = { zone, kinds, fences, devices, sinks };
+  const rules = readRules(filesFor("rules"), settings.sound ? surroundings : undefined, findings);
+
+  if (findings.problems.length > 0) throw new SiteError(inOrder(findings.problems));
+  return {
+    name: own.name,
+    zone: zone.name,
+    lateHorizonMs: parseDuration(own.lateHorizon ?? "7d")!,
+    settings: settings.values,
+    kinds,
+    fences,
+    devices,
+    decoder: createDecoder(kinds, sources, zone),
+    rules,
+    warnings: inOrder(findings.warnings),
+  };
+}
+
+function deviceTable([first, second]: [string, string][], zone: Zone, findings: Findings): DeviceTable {
+  if (!first) return { columns: [], rows: new Map() };
+  if (second) {
+    findings.problems.push({
+      code: "duplicate",
+      file: second[0],
+      line: null,
+      message: `There is a ${first[0]} too. Keep one.`,
+    });
+  }
+  const { table, problems } = readDevices(first[1], zone);
+  findings.problems = findings.problems.concat(problems);
+  return table;
+}
+
+/** By file and line, each once. */
+function inOrder(problems: readonly Problem[]): Problem[] {
+  const distinct = new Map(problems.map((problem) => [JSON.stringify(problem), problem]));
+  return [...distinct.values()].sort((a, b) => compareText(a.file, b.file) || (a.line ?? 0) - (b.line ?? 0));
+}

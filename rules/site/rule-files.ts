@@ -1,0 +1,83 @@
+import { isFields } from "../decode/fields.ts";
+import type { Path } from "../expression/tree.ts";
+import { LIMITS } from "../limits.ts";
+import { RULE_PRESETS } from "../presets/index.ts";
+import { checkRules, compileRule } from "../types/index.ts";
+import type { Rule, RuleContext, RuleSpec } from "../types/rule.ts";
+import { type JsonFile, readJsonFile } from "./json-file.ts";
+import { withPreset } from "./preset.ts";
+import { type Findings, type Report, under } from "./problems.ts";
+import { HEAD_SCHEMA, TYPE_SCHEMAS } from "./rule-schema.ts";
+import { quoted } from "./schema-faults.ts";
+import { reportFaults, schemaFaults } from "./validate.ts";
+
+export type Surroundings = Omit<RuleContext, "problem" | "warning">;
+
+/** A rule and where it was written. */
+interface Entry {
+  written: unknown;
+  file: JsonFile;
+  path: Path;
+}
+
+/** Checks every rule, and compiles the enabled ones. Without `surroundings`, only their form is checked. */
+export function readRules(
+  files: [string, string][],
+  surroundings: Surroundings | undefined,
+  findings: Findings,
+): Rule[] {
+  const entries = files.flatMap(([name, text]) => entriesOf(readJsonFile(name, text, findings)));
+  const excess = entries[LIMITS.rules];
+  if (excess) {
+    excess.file.problem("limit")(excess.path, `The site has ${entries.length} rules; the limit is ${LIMITS.rules}.`);
+    return [];
+  }
+  const byId = new Map<string, Entry>();
+  const rules: Rule[] = [];
+  for (const entry of entries) {
+    const spec = specOf(entry);
+    if (!spec) continue;
+    const first = byId.get(spec.id);
+    if (first) {
+      const place = `${first.file.name}:${first.file.lineOf(first.path)}`;
+      reporter(entry, "problem", "duplicate")(["id"], `The id is already taken, at ${place}.`);
+      continue;
+    }
+    byId.set(spec.id, entry);
+    // A rule that is switched off may name a fence set or a sink that is gone.
+    if (!surroundings || spec.enabled === false) continue;
+    const problem = reporter(entry, "problem", "bad-rule");
+    rules.push(compileRule(spec, { ...surroundings, problem, warning: reporter(entry, "warning", "doubtful-rule") }));
+  }
+  if (findings.problems.length === 0) {
+    for (const { rule, message } of checkRules(rules)) reporter(byId.get(rule.id)!, "problem", "bad-rule")([], message);
+  }
+  return rules;
+}
+
+function entriesOf(file: JsonFile | undefined): Entry[] {
+  if (!file) return [];
+  const { value } = file;
+  return Array.isArray(value)
+    ? value.map((written, i) => ({ written, file, path: [i] }))
+    : [{ written: value, file, path: [] }];
+}
+
+function specOf(entry: Entry): RuleSpec | undefined {
+  const problem = (code: string): Report => reporter(entry, "problem", code);
+  if (!isFields(entry.written)) {
+    problem("bad-value")([], `A rule must be an object, { ... }, but this is ${quoted(entry.written)}.`);
+    return undefined;
+  }
+  const { $schema: _editor, ...written } = entry.written;
+  const spec = withPreset(written, RULE_PRESETS, problem("bad-value"));
+  if (!spec || !reportFaults(schemaFaults(HEAD_SCHEMA, spec), problem)) return undefined;
+  return reportFaults(schemaFaults(TYPE_SCHEMAS.get(spec.type as string)!, spec), problem)
+    ? (spec as RuleSpec)
+    : undefined;
+}
+
+function reporter({ written, file, path }: Entry, severity: "problem" | "warning", code: string): Report {
+  const id = isFields(written) && typeof written.id === "string" ? `Rule ${quoted(written.id)}: ` : "";
+  return under(path, (at, message) => file[severity](code)(at, id + message));
+}

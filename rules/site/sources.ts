@@ -1,0 +1,33 @@
+import type { CheckedKind } from "../decode/kinds.ts";
+import { SOURCE_PRESETS } from "../decode/source-presets.ts";
+import { SOURCE_KEYS, type SourceSpec } from "../decode/source-spec.ts";
+import { compileSource, type Source } from "../decode/source.ts";
+import type { Fields } from "../reading.ts";
+import type { Zone } from "../time/zone.ts";
+import { withPreset } from "./preset.ts";
+import type { Report } from "./problems.ts";
+import type { Settings } from "./settings.ts";
+import { reportFaults, schemaFaults } from "./validate.ts";
+
+const MERGED_SCHEMA = { type: "object", required: ["topic"], properties: SOURCE_KEYS };
+
+export function readSources(
+  settings: Settings,
+  kinds: ReadonlyMap<string, CheckedKind>,
+  zone: Zone,
+): Map<string, Source> {
+  const sources = new Map<string, Source>();
+  for (const [name, written] of Object.entries((settings.values.sources ?? {}) as Record<string, Fields>)) {
+    const named =
+      (report: Report): Report =>
+      (path, message) =>
+        report(["sources", name, ...path], `Source "${name}": ${message}`);
+    const problem = named(settings.problem("bad-source"));
+    const spec = withPreset(written, SOURCE_PRESETS, problem);
+    if (!spec || !reportFaults(schemaFaults(MERGED_SCHEMA, spec), (code) => named(settings.problem(code)))) continue;
+    const warning = named(settings.warning("doubtful-source"));
+    const source = compileSource(spec as unknown as SourceSpec, { kinds, zone, problem, warning });
+    if (source) sources.set(name, source);
+  }
+  return sources;
+}
