@@ -12,8 +12,8 @@ export interface Inlet {
   submit(route: Route, payload: Buffer, onlyDevice: string | null, stored: () => void): void;
   /** True while too much is waiting for the disk: stop reading from publishers until their `stored` calls come. */
   readonly congested: boolean;
-  /** A cab has subscribed to its alerts, or resumed a session that had. */
-  cabListening(device: string): void;
+  /** A cab has subscribed to its alerts, or resumed a session that had. Null is a relay that listens for every cab. */
+  cabListening(device: string | null): void;
   /** A message came on `cab/<device>/ack`. */
   cabAnswered(device: string, payload: Buffer, stored: () => void): void;
 }

@@ -1,0 +1,168 @@
+import { X509Certificate } from "node:crypto";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Command, Option } from "commander";
+import { renderUnicodeCompact } from "uqr";
+import {
+  type CredentialRequest,
+  type Credentials,
+  type KeyPair,
+  openCredentials,
+} from "../gateway/access/credentials.ts";
+import { ROLES, type Role } from "../gateway/access/roles.ts";
+import { printRecords } from "../gateway/files/print.ts";
+import { pairingLink } from "../rules/cab/pairing.ts";
+import { UsageError } from "../rules/usage-error.ts";
+
+interface AddOptions {
+  role: Role;
+  device?: string;
+  position?: boolean;
+  cert?: boolean;
+  out: string;
+  url?: string;
+}
+
+type Format = Parameters<typeof printRecords>[1];
+
+/** For the audit log. */
+const BY = `shell:${process.env.SUDO_USER ?? process.env.USER ?? process.getuid?.() ?? "unknown"}`;
+
+async function withCredentials(site: string, use: (credentials: Credentials) => Promise<void> | void): Promise<void> {
+  if (!["wayside.json", "rules", "data"].some((name) => existsSync(join(site, name)))) {
+    throw new UsageError(`${site} is not a site. The site's folder comes first; \`wayside init ${site}\` makes one.`);
+  }
+  const credentials = openCredentials(join(site, "data"));
+  try {
+    await use(credentials);
+  } finally {
+    await credentials.close();
+  }
+}
+
+/** Loaded on demand: the library takes longer to load than the rest of the command to run. */
+function certificates(): Promise<typeof import("../gateway/access/certificates.ts")> {
+  return import("../gateway/access/certificates.ts");
+}
+
+async function addWithCertificates(
+  credentials: Credentials,
+  requests: CredentialRequest[],
+  out: string,
+): Promise<string[]> {
+  const { issueClientCertificate, siteAuthority } = await certificates();
+  const authority = await siteAuthority(credentials);
+  const issued = new Map<string, KeyPair>();
+  for (const request of requests) {
+    const pair = await issueClientCertificate(authority, request.name);
+    request.certificate = new X509Certificate(pair.cert).fingerprint256;
+    issued.set(encodeURIComponent(request.name), pair);
+  }
+  mkdirSync(out, { recursive: true });
+  // The authority's file has another ending, so that no credential's name can collide with it.
+  writeFileSync(join(out, "ca.pem"), authority.cert);
+  const secrets = credentials.addAll(requests, BY);
+  for (const [stem, { cert, key }] of issued) {
+    writeFileSync(join(out, `${stem}.crt`), cert);
+    writeFileSync(join(out, `${stem}.key`), key, { mode: 0o600 });
+  }
+  process.stderr.write(`Wrote ca.pem, and a .crt and a .key for each name, to ${out}\n`);
+  return secrets;
+}
+
+function showPairing(url: string, { name, device = name, role, position }: CredentialRequest, secret: string): void {
+  const link = pairingLink(url, { name, secret, device, position: position || role === "device" });
+  process.stderr.write(`${renderUnicodeCompact(link)}\nScan this with the phone of ${device}, or open ${link}\n`);
+}
+
+async function add(credentials: Credentials, names: string[], options: AddOptions): Promise<void> {
+  const { role, device, position, url } = options;
+  if (url !== undefined && !(/^https?:/.test(url) && URL.canParse(url) && (role === "cab" || role === "device"))) {
+    throw new UsageError(
+      "--url takes the gateway's address, such as https://gw.example.com:8443, for a cab or a device.",
+    );
+  }
+  const requests: CredentialRequest[] = names.map((name) => ({ name, role, device, position }));
+  const secrets = options.cert
+    ? await addWithCertificates(credentials, requests, options.out)
+    : credentials.addAll(requests, BY);
+  process.stdout.write(names.map((name, index) => `${name} ${secrets[index]}\n`).join(""));
+  if (url !== undefined) requests.forEach((request, index) => showPairing(url, request, secrets[index] as string));
+  else if (role === "cab")
+    process.stderr.write("With --url https://GATEWAY:PORT you get a QR code that pairs a phone.\n");
+}
+
+function* listed(credentials: Credentials): Iterable<object> {
+  for (const { name, role, device, position, certificate, created } of credentials.list()) {
+    yield { name, role, device, position, certificate: certificate !== null, created };
+  }
+}
+
+function registerListing(
+  access: Command,
+  name: string,
+  about: string,
+  rows: (credentials: Credentials) => Iterable<object>,
+): void {
+  access
+    .command(name)
+    .description(about)
+    .argument("<site>", "the site's folder")
+    .addOption(
+      new Option("--format <format>", "default: a table on a terminal, else jsonl").choices(["jsonl", "csv", "table"]),
+    )
+    .addHelpText("after", `\nExample:\n  wayside access ${name} my-site --format csv`)
+    .action((site: string, { format = process.stdout.isTTY ? "table" : "jsonl" }: { format?: Format }) =>
+      withCredentials(site, (credentials) => printRecords(rows(credentials), format, process.stdout)),
+    );
+}
+
+export function register(program: Command): void {
+  const access = program
+    .command("access")
+    .description("add, list and revoke credentials; a running gateway follows at once")
+    .addHelpText("after", "\nExample:\n  wayside access add my-site T1 T2");
+
+  access
+    .command("add")
+    .description("add credentials, and print NAME SECRET for each; a secret is shown this once")
+    .argument("<site>", "the site's folder")
+    .argument("<names...>", "MQTT user names; for a device, its id")
+    .addOption(new Option("--role <role>", "what they may do").choices(ROLES).default("device"))
+    .option("--device <id>", "the device that a device or cab credential acts for (default: its name)")
+    .option("--position", "let a cab also send its truck's position")
+    .option("--url <url>", "the gateway's HTTP address: shows a QR code that pairs a phone")
+    .option("--cert", "also issue a client certificate: NAME.crt and NAME.key, beside ca.pem")
+    .option("--out <dir>", "where --cert writes", ".")
+    .addHelpText(
+      "after",
+      "\nExamples:\n  wayside access add my-site T1 T2\n  wayside access add my-site anna --role operator\n" +
+        "  wayside access add my-site T1-phone --role cab --device T1 --url https://gw.example.com:8443",
+    )
+    .action((site: string, names: string[], options: AddOptions) =>
+      withCredentials(site, (credentials) => add(credentials, names, options)),
+    );
+
+  registerListing(access, "list", "list the credentials", listed);
+
+  access
+    .command("revoke")
+    .description("revoke credentials and drop their connections")
+    .argument("<site>", "the site's folder")
+    .argument("<names...>", "the credentials' names")
+    .addHelpText("after", "\nExample:\n  wayside access revoke my-site T1")
+    .action((site: string, names: string[]) => withCredentials(site, (credentials) => credentials.revoke(names, BY)));
+
+  registerListing(access, "audit", "show who changed what, newest first", (credentials) => credentials.audit());
+
+  access
+    .command("ca")
+    .description("print the certificate of the site's authority, which clients need in order to trust the gateway")
+    .argument("<site>", "the site's folder")
+    .addHelpText("after", "\nExample:\n  wayside access ca my-site > ca.pem")
+    .action((site: string) =>
+      withCredentials(site, async (credentials) => {
+        process.stdout.write((await (await certificates()).siteAuthority(credentials)).cert);
+      }),
+    );
+}

@@ -1,0 +1,207 @@
+import { hash, randomBytes } from "node:crypto";
+import { chmodSync, mkdirSync, watch, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Database, open, type RootDatabase } from "lmdb";
+import { LIMITS } from "../../rules/limits.ts";
+import { UsageError } from "../../rules/usage-error.ts";
+import type { Credential, Role } from "./roles.ts";
+
+export interface CredentialRequest {
+  name: string;
+  role: Role;
+  /** For `device` and `cab`; the default is the name. */
+  device?: string;
+  position?: boolean;
+  certificate?: string;
+}
+
+export interface AuditEntry {
+  at: string;
+  /** A credential's name, or an account of the machine. */
+  by: string;
+  action: string;
+  subject: string;
+  detail?: string;
+}
+
+/** A certificate and its private key, both PEM. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+const SECRET_BYTES = 16;
+const AUDIT_ENTRIES = 1_000_000;
+/** Written after each commit, for other processes to watch. */
+const CHANGE_SIGNAL = "changed";
+
+/** A secret is 128 random bits, so a fast hash is as hard to reverse as a slow one. */
+function hashOf(secret: string | Buffer): string {
+  return hash("sha256", secret, "base64url");
+}
+
+function isName(text: string): boolean {
+  return (
+    text !== "" && text === text.trim() && !/\p{Cc}/u.test(text) && Buffer.byteLength(text) <= LIMITS.deviceIdBytes
+  );
+}
+
+function credentialOf({ name, role, device, position, certificate }: CredentialRequest, secret: string): Credential {
+  const unfit = [name, device ?? name].find((text) => !isName(text));
+  if (unfit !== undefined) {
+    throw new UsageError(
+      `${JSON.stringify(unfit)} cannot be a name: use 1 to ${LIMITS.deviceIdBytes} bytes, with no control character and no space at either end.`,
+    );
+  }
+  const forOneDevice = role === "device" || role === "cab";
+  if (device !== undefined && !forOneDevice) throw new UsageError(`The role ${role} is not tied to a device.`);
+  if (position && role !== "cab") throw new UsageError("Only the role cab needs leave to send a position.");
+  return {
+    id: hashOf(secret),
+    name,
+    role,
+    device: forOneDevice ? (device ?? name) : null,
+    position: position ?? false,
+    certificate: certificate ?? null,
+    created: new Date().toISOString(),
+  };
+}
+
+/** Who may connect, and the audit log. Several processes may have it open at once. */
+export class Credentials {
+  readonly #dir: string;
+  readonly #root: RootDatabase;
+  readonly #byName: Database<Credential, string>;
+  readonly #namesByHash: Database<string, string>;
+  readonly #audit: Database<AuditEntry, number>;
+  readonly #authority: Database<KeyPair, string>;
+  readonly #listeners = new Set<() => void>();
+
+  constructor(dir: string) {
+    this.#dir = dir;
+    this.#root = open({ path: dir, noSubdir: false, overlappingSync: false });
+    this.#byName = this.#root.openDB({ name: "credentials" });
+    this.#namesByHash = this.#root.openDB({ name: "hashes" });
+    this.#audit = this.#root.openDB({ name: "audit" });
+    this.#authority = this.#root.openDB({ name: "authority" });
+  }
+
+  /** Returns the secret, which is kept nowhere. */
+  add(name: string, role: Role, by = "wayside"): string {
+    return this.addAll([{ name, role }], by)[0] as string;
+  }
+
+  /** Adds all or none, and returns the secrets in the same order. */
+  addAll(requests: readonly CredentialRequest[], by: string): string[] {
+    return this.#change(() =>
+      requests.map((request) => {
+        const secret = randomBytes(SECRET_BYTES).toString("hex");
+        const credential = credentialOf(request, secret);
+        const { id, name, role, device } = credential;
+        if (this.#byName.doesExist(name)) {
+          throw new UsageError(`A credential named ${name} exists already. Revoke it first to give it a new secret.`);
+        }
+        this.#byName.putSync(name, credential);
+        this.#namesByHash.putSync(id, name);
+        this.#append({ by, action: "add", subject: name, detail: device === null ? role : `${role} for ${device}` });
+        return secret;
+      }),
+    );
+  }
+
+  /** Revokes all or none. A running gateway drops their connections. */
+  revoke(names: readonly string[], by: string): void {
+    this.#change(() => {
+      for (const name of new Set(names)) {
+        const credential = this.named(name);
+        if (!credential) throw new UsageError(`No credential is named ${name}.`);
+        this.#byName.removeSync(name);
+        this.#namesByHash.removeSync(credential.id);
+        this.#append({ by, action: "revoke", subject: name });
+      }
+    });
+  }
+
+  named(name: string): Credential | undefined {
+    return isName(name) ? this.#byName.get(name) : undefined;
+  }
+
+  withSecret(secret: string | Buffer): Credential | undefined {
+    const name = this.#namesByHash.get(hashOf(secret));
+    return name === undefined ? undefined : this.#byName.get(name);
+  }
+
+  /** Whether the credential of this id has not been revoked. */
+  stands(id: string): boolean {
+    return this.#namesByHash.doesExist(id);
+  }
+
+  /** In order of name, from `start` on. */
+  list(start?: string): Iterable<Credential> {
+    return this.#byName.getRange({ start }).map(({ value }) => value);
+  }
+
+  /** Puts a change that was made elsewhere, such as to a rule, in the audit log. */
+  record(entry: Omit<AuditEntry, "at">): void {
+    this.#root.transactionSync(() => this.#append(entry));
+  }
+
+  /** Newest first, from the entry numbered `start` back. */
+  audit(start?: number): Iterable<AuditEntry & { number: number }> {
+    return this.#audit.getRange({ start, reverse: true }).map(({ key, value }) => ({ number: key, ...value }));
+  }
+
+  /** The site's certificate authority; `create` makes it the first time. */
+  async authority(create: () => Promise<KeyPair>): Promise<KeyPair> {
+    const candidate = this.#authority.get("site") ?? (await create());
+    return this.#root.transactionSync(() => {
+      const kept = this.#authority.get("site");
+      if (!kept) this.#authority.putSync("site", candidate);
+      return kept ?? candidate;
+    });
+  }
+
+  /** Calls the listener after any process has added or revoked. Returns the function that stops that. */
+  onChange(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    const watcher = watch(this.#dir, { persistent: false }, (_event, file) => {
+      if (file !== CHANGE_SIGNAL) return;
+      this.#root.resetReadTxn();
+      listener();
+    });
+    return () => {
+      this.#listeners.delete(listener);
+      watcher.close();
+    };
+  }
+
+  /** Writes a consistent copy into an empty folder, which can take the place of `data/access`. */
+  backup(dir: string): Promise<void> {
+    return this.#root.backup(dir, true);
+  }
+
+  close(): Promise<void> {
+    return this.#root.close();
+  }
+
+  #change<T>(change: () => T): T {
+    const result = this.#root.transactionSync(change);
+    writeFileSync(join(this.#dir, CHANGE_SIGNAL), "");
+    for (const listener of this.#listeners) listener();
+    return result;
+  }
+
+  #append(entry: Omit<AuditEntry, "at">): void {
+    const [last = 0] = this.#audit.getKeys({ reverse: true, limit: 1 });
+    this.#audit.putSync(last + 1, { at: new Date().toISOString(), ...entry });
+    if (last >= AUDIT_ENTRIES) this.#audit.removeSync(last + 1 - AUDIT_ENTRIES);
+  }
+}
+
+/** `dataDir` is the site's `data` folder. */
+export function openCredentials(dataDir: string): Credentials {
+  const dir = join(dataDir, "access");
+  mkdirSync(dir, { recursive: true, mode: 0o700 });
+  chmodSync(dataDir, 0o700);
+  return new Credentials(dir);
+}

@@ -1,0 +1,44 @@
+export const ROLES = ["device", "cab", "relay", "viewer", "operator", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Credential {
+  /** Differs between two credentials that bore the same name in turn. */
+  id: string;
+  name: string;
+  role: Role;
+  /** The one device that a `device` or `cab` credential acts for; null for the other roles. */
+  device: string | null;
+  /** Whether a `cab` may also send its truck's readings. */
+  position: boolean;
+  /** The SHA-256 fingerprint of the client certificate issued for it. */
+  certificate: string | null;
+  created: string;
+}
+
+const HOLDERS = {
+  /** Send readings. */
+  send: ["device", "relay"],
+  /** Hear and answer cab alerts. */
+  hear: ["device", "cab", "relay"],
+  /** Subscribe to telemetry, events and results, and read the API. */
+  view: ["viewer", "operator", "admin"],
+  /** Acknowledge events. */
+  operate: ["operator", "admin"],
+  /** Change rules, fences, devices and access, and see sink settings. */
+  administer: ["admin"],
+} as const satisfies Record<string, readonly Role[]>;
+
+export type Right = keyof typeof HOLDERS;
+
+export function holdersOf(right: Right): readonly Role[] {
+  return HOLDERS[right];
+}
+
+export function may(credential: Credential, right: Right): boolean {
+  return holdersOf(right).includes(credential.role) || (right === "send" && credential.position);
+}
+
+/** For the rights `send` and `hear`, which a relay has for every device. */
+export function mayFor(credential: Credential, right: "send" | "hear", device: string): boolean {
+  return may(credential, right) && (credential.device === null || credential.device === device);
+}

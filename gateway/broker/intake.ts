@@ -1,0 +1,22 @@
+import type { Destination } from "../access/topic-rights.ts";
+import type { Fanout } from "./fanout.ts";
+import type { Inlet } from "./ports.ts";
+
+/** The way of a permitted message, however it came: to the disk, and to those who watch its topic. */
+export class Intake {
+  readonly inlet: Inlet;
+  readonly #fanout: Fanout;
+
+  constructor(inlet: Inlet, fanout: Fanout) {
+    this.inlet = inlet;
+    this.#fanout = fanout;
+  }
+
+  take(destination: Destination, payload: Buffer, qos: number, retain: boolean, stored: () => void): void {
+    if (destination.type === "answer") return this.inlet.cabAnswered(destination.device, payload, stored);
+    this.inlet.submit(destination.route, payload, destination.onlyDevice, stored);
+    if (destination.type === "stray") return;
+    if (retain) this.#fanout.retain(destination.route.topic, payload);
+    if (this.#fanout.watched) this.#fanout.publish(destination.route.topic, payload, qos === 0 ? 0 : 1);
+  }
+}

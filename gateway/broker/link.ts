@@ -1,0 +1,114 @@
+import { Duplex } from "node:stream";
+import { LIMITS } from "../../rules/limits.ts";
+import { Refused } from "../access/refusals.ts";
+
+export interface LinkOwner {
+  /** Returns the bytes that it cannot take yet. Nothing more is read until `wake`. */
+  received(chunk: Buffer): Buffer | undefined;
+  refuse(refused: Refused): void;
+  /** The link takes and sends nothing more. */
+  closed(): void;
+}
+
+/** How long a closing socket is kept, so that the client can read our last words before a reset wipes them. */
+const LINGER_MS = 1000;
+const ACK_BYTES = 4;
+
+/** The links with acknowledgements to send. One sync to disk releases many, and each link sends its own in one write. */
+let acknowledging: Link[] = [];
+
+function sendAcknowledgements(): void {
+  const links = acknowledging;
+  acknowledging = [];
+  for (const link of links) link.flush();
+}
+
+/**
+ * A client's socket, and at the same time the stream that aedes takes for that socket. aedes reads only the packets
+ * that are pushed to it, and never has to wait to write: a client that does not read is dropped instead.
+ */
+export class Link extends Duplex {
+  unreadLimit: number = LIMITS.cabUnreadBytes;
+  /** Gathers what aedes writes in one turn of the event loop, for a subscriber that takes a lot. */
+  gathers = false;
+  readonly #socket: Duplex;
+  readonly #owner: LinkOwner;
+  /** Each is the four bytes of a packet, as a signed number. */
+  #acks: number[] = [];
+  #held = false;
+
+  constructor(socket: Duplex, owner: LinkOwner) {
+    super();
+    this.#socket = socket;
+    this.#owner = owner;
+    const close = (): void => void this.destroy();
+    socket.on("data", (chunk: Buffer) => this.#receive(chunk));
+    socket.on("end", close).on("error", close).on("close", close);
+  }
+
+  get held(): boolean {
+    return this.#held;
+  }
+
+  wake(): void {
+    if (!this.#held) return;
+    this.#held = false;
+    this.#socket.resume();
+  }
+
+  /** Queues a PUBACK, PUBREC or PUBCOMP. */
+  acknowledge(type: number, id: number): void {
+    if (this.#acks.push((type << 28) | (2 << 16) | id) > 1) return;
+    if (acknowledging.push(this) === 1) process.nextTick(sendAcknowledgements);
+  }
+
+  flush(): void {
+    const acks = this.#acks;
+    if (acks.length === 0) return;
+    this.#acks = [];
+    const bytes = Buffer.allocUnsafe(acks.length * ACK_BYTES);
+    for (let index = 0; index < acks.length; index++) bytes.writeInt32BE(acks[index] as number, index * ACK_BYTES);
+    this.send(bytes);
+  }
+
+  send(bytes: Buffer): void {
+    const socket = this.#socket;
+    if (socket.write(bytes) || socket.writableLength <= this.unreadLimit) return;
+    this.#owner.refuse(new Refused("not-reading", `The client left over ${this.unreadLimit} bytes unread.`));
+    socket.destroy();
+  }
+
+  override _read(): void {}
+
+  override _writev(writes: { chunk: Buffer }[], done: () => void): void {
+    const socket = this.#socket;
+    if (this.gathers && socket.writableCorked === 0) {
+      socket.cork();
+      setImmediate(() => socket.uncork());
+    }
+    this.send(Buffer.concat(writes.map(({ chunk }) => chunk)));
+    done();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    const socket = this.#socket;
+    this.flush();
+    if (!socket.destroyed) {
+      const timer = setTimeout(() => socket.destroy(), LINGER_MS);
+      socket.once("close", () => clearTimeout(timer));
+      socket.end();
+      socket.resume();
+    }
+    this.#owner.closed();
+    done(error);
+  }
+
+  #receive(chunk: Buffer): void {
+    if (this.destroyed) return;
+    const rest = this.#owner.received(chunk);
+    if (!rest || this.destroyed) return;
+    this.#held = true;
+    // Bytes put back keep the socket's `end` waiting, so a client may publish and hang up at once.
+    this.#socket.pause().unshift(rest);
+  }
+}

@@ -1,0 +1,116 @@
+import { LIMITS } from "../../rules/limits.ts";
+import { isCabTopic } from "../access/topic-rights.ts";
+import { filterIndex } from "./filters.ts";
+import { keepsake, type Message, sizeOf } from "./message.ts";
+import type { Receipts } from "./publisher.ts";
+
+/** What outlives a connection that did not ask for a clean session. It is kept in memory. */
+export class Session {
+  readonly id: string;
+  readonly credentialId: string;
+  /** The QoS by filter, of granted subscriptions only. */
+  readonly subscriptions = new Map<string, number>();
+  readonly receipts: Receipts = new Map();
+  /** What the client has yet to acknowledge, by counter, oldest first. */
+  readonly queue = new Map<number, Message>();
+  /** The counters of those that the present connection was sent, by packet id. */
+  readonly sent = new Map<number, number>();
+  /** Two during a takeover. */
+  connections = 0;
+  #queuedBytes = 0;
+
+  constructor(id: string, credentialId: string) {
+    this.id = id;
+    this.credentialId = credentialId;
+  }
+
+  enqueue(message: Message): void {
+    this.queue.set(message.brokerCounter, message);
+    this.#queuedBytes += sizeOf(message);
+    if (this.#queuedBytes <= LIMITS.queuedBytes) return;
+    // Room is made in bulk: finding a Map's first entry again after each deletion is slow.
+    for (const counter of this.queue.keys()) {
+      if (this.#queuedBytes <= LIMITS.queuedBytes * 0.95) return;
+      this.#remove(counter);
+    }
+  }
+
+  acknowledged(packetId: number): void {
+    const counter = this.sent.get(packetId);
+    this.sent.delete(packetId);
+    if (counter !== undefined) this.#remove(counter);
+  }
+
+  #remove(counter: number): void {
+    const message = this.queue.get(counter);
+    this.queue.delete(counter);
+    if (message) this.#queuedBytes -= sizeOf(message);
+  }
+}
+
+/** The lasting sessions. Cab alerts are never queued here: they expire, and the gateway itself sends what is still due. */
+export class Sessions {
+  /** How many subscriptions have messages queued for them. */
+  queueing = 0;
+  readonly #byId = new Map<string, Session>();
+  /** By credential id, longest absent first. */
+  readonly #absent = new Map<string, Set<Session>>();
+  readonly #queueingFor = filterIndex<Session>();
+
+  get(id: string): Session | undefined {
+    return this.#byId.get(id);
+  }
+
+  resume(id: string, credentialId: string): Session {
+    const session = this.#byId.get(id) ?? new Session(id, credentialId);
+    this.#byId.set(id, session);
+    this.#absent.get(credentialId)?.delete(session);
+    session.connections++;
+    return session;
+  }
+
+  /** A credential keeps at most `limit` sessions without a connection. */
+  leave(session: Session, limit: number): void {
+    if (--session.connections > 0 || this.#byId.get(session.id) !== session) return;
+    if (session.subscriptions.size === 0 && session.receipts.size === 0) return this.end(session.id);
+    const absent = this.#absent.get(session.credentialId) ?? new Set();
+    this.#absent.set(session.credentialId, absent.add(session));
+    if (absent.size > limit) this.end((absent.values().next().value as Session).id);
+  }
+
+  end(id: string): void {
+    const session = this.#byId.get(id);
+    if (!session) return;
+    for (const filter of session.subscriptions.keys()) this.unsubscribe(session, filter);
+    this.#byId.delete(id);
+    const absent = this.#absent.get(session.credentialId);
+    if (absent?.delete(session) && absent.size === 0) this.#absent.delete(session.credentialId);
+  }
+
+  endRevoked(stands: (credentialId: string) => boolean): void {
+    for (const session of this.#byId.values()) if (!stands(session.credentialId)) this.end(session.id);
+  }
+
+  subscribe(session: Session, filter: string, qos: number): void {
+    if (this.#byId.get(session.id) !== session) return;
+    this.unsubscribe(session, filter);
+    session.subscriptions.set(filter, qos);
+    if (qos === 0 || isCabTopic(filter)) return;
+    this.#queueingFor.add(filter, session);
+    this.queueing++;
+  }
+
+  unsubscribe(session: Session, filter: string): void {
+    const qos = session.subscriptions.get(filter);
+    session.subscriptions.delete(filter);
+    if (!qos || isCabTopic(filter)) return;
+    this.#queueingFor.remove(filter, session);
+    this.queueing--;
+  }
+
+  enqueue(message: Message): void {
+    if (this.queueing === 0 || message.qos === 0 || isCabTopic(message.topic)) return;
+    let kept: Message | undefined;
+    for (const session of this.#queueingFor.match(message.topic)) session.enqueue((kept ??= keepsake(message)));
+  }
+}

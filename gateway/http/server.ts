@@ -1,0 +1,131 @@
+import { createServer, STATUS_CODES } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import helmet from "@fastify/helmet";
+import swagger from "@fastify/swagger";
+import fastify, { type FastifyError, type FastifyInstance, type FastifyServerFactory } from "fastify";
+import type { Logger } from "pino";
+import manifest from "../../package.json" with { type: "json" };
+import { LIMITS } from "../../rules/limits.ts";
+import { UsageError } from "../../rules/usage-error.ts";
+import type { Tls } from "../access/tls.ts";
+import { createMetrics } from "../health/metrics.ts";
+import { listen, urlOf } from "../listen.ts";
+import { checkPlaintext, gatewaySettings } from "../settings.ts";
+import { requireRights } from "./bearer.ts";
+import { HttpError, type HttpParts, type RouteModule } from "./route.ts";
+import { accessRoutes } from "./routes/access.ts";
+import { pageRoutes } from "./routes/pages.ts";
+import { readingRoutes } from "./routes/readings.ts";
+import { statusRoutes } from "./routes/status.ts";
+import { serveMqtt } from "./websocket.ts";
+
+const ROUTES: RouteModule[] = [statusRoutes, readingRoutes, accessRoutes, pageRoutes];
+
+export interface HttpOptions extends Omit<HttpParts, "metrics"> {
+  log: Logger;
+  /** The checked wayside.json. */
+  settings: Readonly<Record<string, unknown>>;
+  /** These override the settings. */
+  host?: string | undefined;
+  port?: number | undefined;
+}
+
+export interface HttpServer {
+  readonly url: string;
+  readonly port: number;
+  /** Every route, as `METHOD /path`. */
+  readonly routes: readonly string[];
+  /** Answers the requests in hand, and closes. Call it alongside the broker's `close`, which ends the WebSockets. */
+  close(): Promise<void>;
+}
+
+const CLOSE_PATIENCE_MS = 5000;
+const SERVER_OPTIONS = { headersTimeout: 10_000, requestTimeout: 60_000, keepAliveTimeout: 65_000 };
+
+function serverFactory(tls: Tls | undefined): FastifyServerFactory {
+  return (handler) => {
+    if (!tls) return createServer(SERVER_OPTIONS, handler);
+    const server = createTlsServer({ ...SERVER_OPTIONS, ...tls.material, handshakeTimeout: 10_000 }, handler);
+    tls.keepFresh(server);
+    return server;
+  };
+}
+
+function answerErrors(app: FastifyInstance, log: Logger): void {
+  app.setErrorHandler((error: FastifyError, request, reply) => {
+    const statusCode = error instanceof UsageError ? 400 : (error.statusCode ?? 500);
+    let { message } = error;
+    if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
+      message = `The body is over the limit of ${request.routeOptions.bodyLimit} bytes.`;
+    } else if (statusCode >= 500 && !(error instanceof HttpError)) {
+      log.error({ err: error, route: request.routeOptions.url }, "A request failed");
+      message = "The request failed; the gateway's log says why.";
+    }
+    return reply.code(statusCode).send({ statusCode, error: STATUS_CODES[statusCode], message });
+  });
+}
+
+async function addPlugins(app: FastifyInstance, ownCertificate: boolean): Promise<void> {
+  await app.register(helmet, {
+    // With a certificate that the browser may not trust, HSTS would leave no way in.
+    strictTransportSecurity: ownCertificate && { includeSubDomains: false },
+    contentSecurityPolicy: {
+      useDefaults: false,
+      directives: {
+        defaultSrc: ["'self'"],
+        imgSrc: ["'self'", "data:"],
+        baseUri: ["'none'"],
+        formAction: ["'self'"],
+        frameAncestors: ["'none'"],
+      },
+    },
+  });
+  await app.register(swagger, {
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Wayside", version: manifest.version },
+      components: { securitySchemes: { secret: { type: "http", scheme: "bearer" } } },
+      security: [{ secret: [] }],
+    },
+  });
+}
+
+export async function startHttp(options: HttpOptions): Promise<HttpServer> {
+  const { gateway, broker, credentials, log } = options;
+  const settings = gatewaySettings(options.settings);
+  const host = options.host ?? settings.listeners.host;
+  if (!broker.tls) checkPlaintext(host, settings);
+  const parts: HttpParts = { gateway, broker, credentials, metrics: createMetrics(gateway, broker) };
+
+  const app = fastify({
+    serverFactory: serverFactory(broker.tls),
+    bodyLimit: LIMITS.packetBytes,
+    routerOptions: { maxParamLength: LIMITS.topicBytes },
+  });
+  const routes: string[] = [];
+  app.addHook("onRoute", ({ method, url }) => void routes.push(...[method].flat().map((name) => `${name} ${url}`)));
+  await addPlugins(app, settings.tls?.cert !== undefined);
+  requireRights(app, parts);
+  answerErrors(app, log);
+  for (const addRoutes of ROUTES) await app.register(async (scope) => addRoutes(scope, parts));
+  await app.ready();
+
+  const { server } = app;
+  serveMqtt(server, broker);
+  const port = await listen(server, host, options.port ?? settings.listeners.httpPort, "--http-port");
+  return {
+    url: urlOf(broker.tls ? "https" : "http", host, port),
+    port,
+    routes,
+    async close() {
+      // A connection goes idle once its request is answered.
+      const sweep = setInterval(() => server.closeIdleConnections(), 20);
+      await Promise.race([
+        Promise.all([new Promise((resolve) => server.close(resolve)), app.close()]),
+        new Promise((resolve) => setTimeout(resolve, CLOSE_PATIENCE_MS).unref()),
+      ]);
+      clearInterval(sweep);
+      server.closeAllConnections();
+    },
+  };
+}
