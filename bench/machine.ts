@@ -1,12 +1,12 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { CACHE_DIR } from "../scripts/services/java.ts";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 /** Peers, generated files and sites. It is not the system's temporary folder, which is often in memory. */
-export const CACHE = join(ROOT, ".cache", "bench");
+export const CACHE = join(CACHE_DIR, "bench");
 export const MB = 1e6;
 
 mkdirSync(CACHE, { recursive: true });
@@ -27,19 +27,18 @@ export function diskBytes(folder: string): number {
   );
 }
 
-export async function freePort(): Promise<number> {
-  const server = createServer();
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
-
-/** Waits for a count to come to its expected value, and fails the run if it has not within a minute. */
-export async function expectCount(what: string, expected: number, count: () => Promise<number>): Promise<void> {
-  const deadline = performance.now() + 60_000;
+/** Waits for a count to come to its expected value, and fails the run once it has stood elsewhere for half a minute. */
+export async function expectCount(
+  what: string,
+  expected: number,
+  count: () => Promise<number>,
+  everyMs = 10,
+): Promise<void> {
+  let last = { seen: NaN, sinceMs: 0 };
   for (let seen = await count(); seen !== expected; seen = await count()) {
-    if (performance.now() > deadline) throw new Error(`Wrong output: ${seen} ${what} where ${expected} are due.`);
-    await sleep(10);
+    if (seen !== last.seen) last = { seen, sinceMs: performance.now() };
+    if (performance.now() - last.sinceMs > 30_000)
+      throw new Error(`Wrong output: ${seen} ${what} where ${expected} are due.`);
+    await sleep(everyMs);
   }
 }

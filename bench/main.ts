@@ -4,11 +4,13 @@ import { backlog } from "./cases/backlog.ts";
 import { disk } from "./cases/disk.ts";
 import { fences } from "./cases/fences.ts";
 import { ingest } from "./cases/ingest.ts";
+import { kafka } from "./cases/kafka.ts";
 import { late } from "./cases/late.ts";
 import { latency } from "./cases/latency.ts";
 import { devices, idle } from "./cases/memory.ts";
 import { nodeRed } from "./cases/node-red.ts";
 import { recovery } from "./cases/recovery.ts";
+import { replay, replayLarge } from "./cases/replay.ts";
 import { rules } from "./cases/rules.ts";
 import { soak } from "./cases/soak.ts";
 import { type Benchmark, type Finding, figure, type Plan } from "./measure.ts";
@@ -19,9 +21,12 @@ const BENCHMARKS: Record<string, Benchmark> = {
   rules,
   fences,
   "node-red": nodeRed,
+  kafka,
   latency,
   backlog,
   recovery,
+  replay,
+  "replay-large": replayLarge,
   devices,
   idle,
   disk,

@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { freePort } from "../../scripts/services/daemon.ts";
 import type { Broker } from "../load/load.ts";
-import { freePort, scratchFolder } from "../machine.ts";
+import { scratchFolder } from "../machine.ts";
 import { Program } from "../program.ts";
 
 /** Mosquitto at its fastest: nothing on disk, no password check, no bound on a subscriber's queue. */

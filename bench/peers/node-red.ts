@@ -1,8 +1,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { freePort } from "../../scripts/services/daemon.ts";
 import type { Broker } from "../load/load.ts";
 import { OVERSPEED } from "../load/tracker.ts";
-import { CACHE, expectCount, freePort, scratchFolder } from "../machine.ts";
+import { CACHE, expectCount, scratchFolder } from "../machine.ts";
 import { Program } from "../program.ts";
 import { startMosquitto } from "./mosquitto.ts";
 

@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { alertLine, attendCab } from "../devices-sim/cab.ts";
+import { systemVoice } from "../devices-sim/speech.ts";
+import type { CabAlert } from "../rules/topics.ts";
+import { UsageError } from "../rules/usage-error.ts";
+import { addEndpointOptions, type EndpointFlags, endpointOf } from "./endpoint-options.ts";
+import { stopSignal } from "./stop-signal.ts";
+
+interface CabFlags extends EndpointFlags {
+  device?: string;
+  silent?: boolean;
+}
+
+async function cab(url: string, flags: CabFlags): Promise<void> {
+  const endpoint = endpointOf(url, flags);
+  const device = flags.device ?? endpoint.name;
+  if (!device) throw new UsageError("Name the truck with --device.");
+  const voice = flags.silent ? undefined : await systemVoice();
+  const speak = async (alert: CabAlert): Promise<void> => {
+    console.log(`${new Date().toISOString()} ${alertLine(alert)}`);
+    await voice?.(alert.text, alert.lang);
+  };
+  const listening = (): void => console.error(`Listening for the alerts of ${device} at ${endpoint.url}.`);
+  await attendCab(endpoint, device, { speak, tell: console.error, listening }, stopSignal());
+}
+
+export function register(program: Command): void {
+  addEndpointOptions(program.command("cab").description("speak a truck's alerts in its cab, and acknowledge them"))
+    .option("--device <id>", "the truck (default: the credential's name)")
+    .option("--silent", "print alerts without speaking them")
+    .addHelpText("after", "\nExample:\n  wayside cab mqtt://T001:SECRET@localhost:1883")
+    .action(cab);
+}

@@ -1,0 +1,25 @@
+/** Browsers sometimes never report the end of an utterance. */
+const PATIENCE_MS = 30_000;
+
+/** Resolves once the text has been spoken to its end. */
+export function speak(text: string, lang: string): Promise<void> {
+  let timer: number;
+  return new Promise<void>((resolve, reject) => {
+    const utterance = Object.assign(new SpeechSynthesisUtterance(text), { lang });
+    utterance.onend = () => resolve();
+    utterance.onerror = ({ error }) => reject(new Error(error));
+    timer = window.setTimeout(() => {
+      reject(new Error("timed out"));
+      speechSynthesis.cancel();
+    }, PATIENCE_MS);
+    speechSynthesis.speak(utterance);
+  }).finally(() => clearTimeout(timer));
+}
+
+/** Draws the eye to the screen where there is no voice. */
+export function beep(audio: AudioContext): void {
+  const tone = new OscillatorNode(audio, { frequency: 880 });
+  tone.connect(audio.destination);
+  tone.start();
+  tone.stop(audio.currentTime + 0.6);
+}

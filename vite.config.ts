@@ -1,0 +1,23 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { defineConfig } from "vite";
+
+const root = join(import.meta.dirname, "gateway");
+
+/** Every folder of gateway/ with an index.html is a page. gateway/pages.ts knows where the output lands. */
+const pages = readdirSync(root)
+  .map((folder) => join(root, folder, "index.html"))
+  .filter(existsSync);
+
+export default defineConfig({
+  root,
+  cacheDir: "../.cache/vite",
+  logLevel: "warn",
+  build: {
+    outDir: "../dist/pages",
+    emptyOutDir: true,
+    // The pages' content security policy allows files of their own origin, and no data: URL.
+    assetsInlineLimit: 0,
+    rolldownOptions: { input: pages },
+  },
+});
