@@ -13,6 +13,8 @@ export const LIMITS = {
   /** What is kept for an absent subscriber, and as retained messages; past it the oldest go. */
   queuedBytes: 8 * 1024 * 1024,
   jsonDepth: 32,
+  /** A replayed file that is one JSON list. The other formats are streamed, and may have any size. */
+  jsonFileBytes: 64 * 1024 * 1024,
   deviceIdBytes: 128,
   expressionChars: 2000,
   /** Values in a kind's JSON Schema, with each `$ref` written out. */

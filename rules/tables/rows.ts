@@ -44,7 +44,7 @@ export class Rows {
   /** Where the next row starts in the bytes last fed. */
   offset = 0;
   private readonly separator: number;
-  private nextLine: number;
+  nextLine: number;
   private bytes: Buffer = Buffer.alloc(0);
   /** The same bytes, a character each. */
   private characters = "";
