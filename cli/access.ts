@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { renderUnicodeCompact } from "uqr";
@@ -10,9 +10,11 @@ import {
   openCredentials,
 } from "../gateway/access/credentials.ts";
 import { ROLES, type Role } from "../gateway/access/roles.ts";
-import { printRecords } from "../gateway/files/print.ts";
+import { type Format, printRecords } from "../gateway/files/print.ts";
+import { listSiteFiles } from "../gateway/site/folder.ts";
 import { pairingLink } from "../rules/cab/pairing.ts";
 import { UsageError } from "../rules/usage-error.ts";
+import { formatOption } from "./file-options.ts";
 
 interface AddOptions {
   role: Role;
@@ -23,15 +25,12 @@ interface AddOptions {
   url?: string;
 }
 
-type Format = Parameters<typeof printRecords>[1];
-
 /** For the audit log. */
 const BY = `shell:${process.env.SUDO_USER ?? process.env.USER ?? process.getuid?.() ?? "unknown"}`;
 
 async function withCredentials(site: string, use: (credentials: Credentials) => Promise<void> | void): Promise<void> {
-  if (!["wayside.json", "rules", "data"].some((name) => existsSync(join(site, name)))) {
-    throw new UsageError(`${site} is not a site. The site's folder comes first; \`wayside init ${site}\` makes one.`);
-  }
+  // Refuses a folder that is no site, as when the site was left out and a name took its place.
+  await listSiteFiles(site);
   const credentials = openCredentials(join(site, "data"));
   try {
     await use(credentials);
@@ -108,11 +107,9 @@ function registerListing(
     .command(name)
     .description(about)
     .argument("<site>", "the site's folder")
-    .addOption(
-      new Option("--format <format>", "default: a table on a terminal, else jsonl").choices(["jsonl", "csv", "table"]),
-    )
+    .addOption(formatOption())
     .addHelpText("after", `\nExample:\n  wayside access ${name} my-site --format csv`)
-    .action((site: string, { format = process.stdout.isTTY ? "table" : "jsonl" }: { format?: Format }) =>
+    .action((site: string, { format }: { format: Format }) =>
       withCredentials(site, (credentials) => printRecords(rows(credentials), format, process.stdout)),
     );
 }

@@ -54,7 +54,7 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
     { dependencies: { cert: ["key"], key: ["cert"] } },
   ),
   limits: section("Limits on clients. A change takes a restart.", {
-    connections: count("MQTT connections in all. Default 250,000."),
+    connections: count("MQTT connections in all. Default 100,000."),
     connectionsPerCredential: count("For each credential but a relay's. Default 32."),
     connectTimeout: duration("The time that a client has to sign in. Default 10s."),
     rate: count("Messages a second for each credential but a relay's. Default 10,000."),
@@ -98,7 +98,7 @@ export function gatewaySettings(settings: Readonly<Record<string, unknown>>): Ga
     listeners: { host: "127.0.0.1", ...ports, allowPlaintext: false, ...listeners },
     tls,
     limits: {
-      connections: 250_000,
+      connections: 100_000,
       connectionsPerCredential: 32,
       connectTimeoutMs: parseDuration(limits?.connectTimeout ?? "10s") as number,
       rate: 10_000,
