@@ -3,7 +3,7 @@ import { AlertQueue } from "../../rules/cab/alert-queue.ts";
 import { type Pairing, readPairing } from "../../rules/cab/pairing.ts";
 import { type CabAlert, topics } from "../../rules/topics.ts";
 import { offerPosition } from "./position.ts";
-import { keepAwake, reveal, showAlert, showNote, showStatus } from "./screen.ts";
+import { clearNote, keepAwake, reveal, showAlert, showNote, showStatus } from "./screen.ts";
 import { beep, speak } from "./voice.ts";
 import { WORDS } from "./words.ts";
 
@@ -57,12 +57,17 @@ function start(paired: Pairing): void {
     try {
       await speak(alert.text, alert.lang);
       spoken();
+      clearNote(WORDS.mute);
     } catch (error) {
       beep(audio);
       throw error;
     }
   };
-  const queue = new AlertQueue({ now: Date.now, speak: announce, acknowledge, missed: showNote });
+  const missed = (cause: string): void => {
+    console.warn(cause);
+    showNote(WORDS.mute);
+  };
+  const queue = new AlertQueue({ now: Date.now, speak: announce, acknowledge, missed });
   client.on("message", (_topic, payload) => queue.receive(payload.toString()));
   if (paired.position) offerPosition(client, paired.device);
 }

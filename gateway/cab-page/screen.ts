@@ -25,6 +25,10 @@ export function showNote(text: string): void {
   reveal("note", text);
 }
 
+export function clearNote(text: string): void {
+  if (element("note").textContent === text) showNote("");
+}
+
 /** Shows an alert until it is tapped or expires. Call what it returns once the alert has been spoken. */
 export function showAlert(alert: CabAlert, onTap: () => void): () => void {
   const list = element("alerts");

@@ -1,0 +1,117 @@
+import assert from "node:assert/strict";
+import { startHttp } from "../../gateway/http/server.ts";
+import { pairingLink } from "../../rules/cab/pairing.ts";
+import { launchBrowser, openPage } from "../browser.ts";
+import { mobileLink } from "../devices-sim/mobile-link.ts";
+import { brokerRig, cleanUp, later, until } from "../gateway/broker/rig.ts";
+
+/** Headless Chromium has no voice, so that it is a mute phone. This gives it one that ends when the test says. */
+const VOICE = `
+  window.utterances = [];
+  speechSynthesis.speak = (utterance) => utterances.push(utterance);`;
+
+describe("the cab page, in Chromium", function () {
+  this.timeout(120_000);
+  let browser;
+  before(async () => (browser = await launchBrowser()));
+  after(() => browser.close());
+  afterEach(cleanUp);
+
+  async function phone({ position = false, device = "T1", ...context }: any = {}) {
+    const rig = await brokerRig();
+    const http = await startHttp({ ...rig, gateway: {}, settings: {}, port: 0 });
+    later(() => http.close());
+    const link = await mobileLink(http.port);
+    const origin = `http://127.0.0.1:${link.port}`;
+    const secret = rig.secretOf("phone", { role: "cab", device: "T1", position });
+    const { page, faults } = await openPage(browser, { viewport: { width: 390, height: 760 }, ...context });
+    later(async () => (await page.context().close(), assert.deepEqual(faults, [])));
+    const expires = new Date(Date.now() + 600_000);
+    return {
+      rig,
+      link,
+      page,
+      origin,
+      pair: async (state = "listening") => {
+        await page.goto(pairingLink(origin, { name: "phone", secret, device, position }));
+        await page.locator("#start").click();
+        await page.locator(`#status[data-state=${state}]`).waitFor();
+      },
+      say: (id, text, level = "alarm", lang = "en") =>
+        rig.broker.publish("cab/T1/say", JSON.stringify({ id, event: id, rule: "r", level, text, lang, expires })),
+      answers: () => rig.inlet.answers.map(({ payload }) => JSON.parse(payload).id),
+    };
+  }
+
+  it("speaks an alert in its language, and acknowledges it once it is spoken", async () => {
+    const { page, pair, say, answers } = await phone();
+    await page.addInitScript(VOICE);
+    await pair();
+    say("a1", "请减速", "alarm", "zh");
+    await page.getByText("请减速").waitFor();
+    assert.deepEqual(await page.evaluate("[utterances.at(-1).text, utterances.at(-1).lang]"), ["请减速", "zh"]);
+    assert.deepEqual(answers(), []);
+    await page.evaluate("utterances.at(-1).dispatchEvent(new Event('end'))");
+    await until(() => answers().length > 0);
+    assert.deepEqual(answers(), ["a1"]);
+  });
+
+  it("shows alarms first in large text, as text, and on a mute phone waits for a tap", async () => {
+    const { page, pair, say, answers } = await phone();
+    await pair();
+    say("a1", "Stop <b>now</b>");
+    say("w1", "Plan a rest", "warn");
+    const [alarm, warning] = [page.getByText("Stop <b>now</b>"), page.getByText("Plan a rest")];
+    assert.ok((await alarm.boundingBox()).y < (await warning.boundingBox()).y);
+    assert.ok((await alarm.boundingBox()).height > 32);
+    assert.deepEqual(answers(), []);
+    await alarm.click();
+    await until(() => answers().length > 0);
+    assert.deepEqual([answers(), await alarm.count()], [["a1"], 0]);
+  });
+
+  it("hides the secret, stays paired until told otherwise, and keeps the screen on", async () => {
+    const { page, pair, origin } = await phone();
+    await page.addInitScript("navigator.wakeLock.request = async (type) => (window.held = type)");
+    await pair();
+    assert.deepEqual([page.url(), await page.evaluate("held")], [`${origin}/cab`, "screen"]);
+    await page.reload();
+    await page.getByRole("heading", { name: "T1" }).waitFor();
+    page.on("dialog", (dialog) => dialog.accept());
+    await page.getByText("Unpair").click();
+    await page.getByText("Not paired").waitFor();
+  });
+
+  it("listens again after a lost connection, and says when its pairing is revoked", async () => {
+    const { page, pair, rig, link, say } = await phone();
+    await pair();
+    link.drop();
+    await until(() => rig.inlet.listening.length === 2);
+    say("a1", "Back again");
+    await page.getByText("Back again").waitFor();
+    rig.credentials.revoke(["phone"], "test");
+    await page.getByText("no longer valid").waitFor();
+  });
+
+  it("says, in the phone's language, that a link is for another truck", async () => {
+    const { page, pair } = await phone({ device: "T2", locale: "zh-CN" });
+    await pair("forbidden");
+    assert.match(await page.locator("#status").textContent(), /不属于这辆车/);
+    assert.equal(await page.locator("#sharing").isVisible(), false);
+  });
+
+  it("sends the phone's position once the driver agrees", async () => {
+    const geolocation = { latitude: 28.68, longitude: 115.86, accuracy: 8 };
+    const { page, pair, rig } = await phone({ position: true, geolocation, permissions: ["geolocation"] });
+    await pair();
+    assert.equal(rig.inlet.messages.length, 0);
+    await page.getByLabel("Send my position").check();
+    await until(() => rig.inlet.messages.length > 0);
+    const { ts, ...fix } = JSON.parse(rig.inlet.messages[0].payload);
+    assert.deepEqual(
+      [rig.inlet.messages[0].topic, fix],
+      ["telemetry/truck/T1", { lat: 28.68, lon: 115.86, accuracy: 8 }],
+    );
+    assert.ok(Math.abs(Date.now() - ts) < 120_000);
+  });
+});
