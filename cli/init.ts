@@ -33,11 +33,13 @@ async function init(dir: string, { zone }: { zone: string }): Promise<void> {
     await mkdir(dirname(path), { recursive: true });
     if (!existsSync(path)) await writeFile(path, text);
   }
-  await ignoreData(join(dir, ".gitignore"));
+  await ignoreSecrets(join(dir, ".gitignore"));
   console.log(`Wrote a starter site in ${dir}. Next:\n  wayside access add ${dir} T1\n  wayside serve ${dir}`);
 }
 
-async function ignoreData(path: string): Promise<void> {
+/** Keeps the store and private keys out of git. */
+async function ignoreSecrets(path: string): Promise<void> {
   const before = existsSync(path) ? await readFile(path, "utf8") : "";
-  if (!/^\/?data\/?\r?$/m.test(before)) await appendFile(path, `${/[^\n]$/.test(before) ? "\n" : ""}data/\n`);
+  const lacking = ["data/", "*.key"].filter((pattern) => !before.split(/\r?\n/).includes(pattern));
+  await appendFile(path, (/[^\n]$/.test(before) ? "\n" : "") + lacking.map((pattern) => `${pattern}\n`).join(""));
 }

@@ -1,3 +1,4 @@
+import { distance } from "fastest-levenshtein";
 import { isFields } from "../decode/fields.ts";
 import type { Fields } from "../reading.ts";
 import { type Environment, expand } from "./environment.ts";
@@ -6,14 +7,14 @@ import type { Findings, Report } from "./problems.ts";
 import { quoted } from "./schema-faults.ts";
 import { OWN_SECTIONS, type Section } from "./settings-schema.ts";
 import type { JsonSchema } from "./site.ts";
-import { nearest, suggestion } from "./suggest.ts";
+import { suggestion } from "./suggest.ts";
 import { reportFaults, schemaFaults } from "./validate.ts";
 
 export const SETTINGS_FILE = "wayside.json";
 
 export interface SiteOptions {
   env?: Environment;
-  /** Without them, keys that the engine does not read are passed over. */
+  /** Without them, keys that the engine does not read are passed over, unless they are one slip from one that it does. */
   sections?: Record<string, Section>;
   /** For a command that connects to nothing: a section whose variables are not set is left out, and is no problem. */
   offline?: boolean;
@@ -58,7 +59,7 @@ export function readSettings(text: string | undefined, options: SiteOptions, fin
   for (const [key, written] of Object.entries(file.value)) {
     const section = sections.get(key);
     if (!section) {
-      if (options.sections || nearest(key, sections.keys()) !== undefined) {
+      if (options.sections || [...sections.keys()].some((own) => distance(key.toLowerCase(), own.toLowerCase()) <= 1)) {
         file.problem("unknown-key")([key], `Unknown key ${quoted(key)}.${suggestion(key, sections.keys())}`);
       }
       continue;
