@@ -1,0 +1,443 @@
+import assert from "node:assert/strict";
+import { compileSite, replay } from "../../../rules/index.ts";
+import { RULE_PRESETS } from "../../../rules/presets/index.ts";
+import { parseDuration } from "../../../rules/time/duration.ts";
+import { filesOf } from "../site/files.ts";
+
+const MONDAY = Date.parse("2026-03-02T00:00:00Z");
+const KM_A_DEGREE = 111.2;
+
+/** One device's readings: each phase is a duration and the fields sent during it. A truck drives north as its speed says. */
+function timeline({ kind = "truck", device = "T1", at = "0s", every = "30s", lon = 10 }, ...phases) {
+  const readings = [];
+  const stepMs = parseDuration(every);
+  let [ts, lat] = [MONDAY + parseDuration(at), 50];
+  for (const [duration, sent] of phases) {
+    for (let i = 0, end = ts + parseDuration(duration); ts < end; i++, ts += stepMs) {
+      const fields = typeof sent === "function" ? sent(i) : sent;
+      if (fields)
+        readings.push({ kind, device, ts, flags: 0, fields: kind === "truck" ? { lat, lon, ...fields } : fields });
+      lat += ((fields?.speed ?? 0) * stepMs) / 3_600_000 / KM_A_DEGREE;
+    }
+  }
+  return readings;
+}
+
+const truck = (...phases) => timeline({}, ...phases);
+const eachSecond = (...sent) => timeline({ every: "1s" }, [`${sent.length}s`, (i) => sent[i]]);
+const meter = (...phases) => timeline({ kind: "meter", device: "M1", every: "15m" }, ...phases);
+const drive = (duration, fields = {}) => [duration, { speed: 60, ...fields }];
+const stop = (duration, fields = {}) => [duration, { speed: 0, ...fields }];
+const volts = (duration, va, vb = 230, vc = 230) => [duration, { va, vb, vc }];
+/** Two customers of one 100 kVA transformer, who report at different rates. */
+const customers = (duration, kva) => [
+  ...meter([duration, { kva: kva - 30 }]),
+  ...timeline({ kind: "meter", device: "M2", every: "1m" }, [
+    duration,
+    { va: 200, vb: 200, vc: 200, ia: 50, ib: 50, ic: 50 },
+  ]),
+];
+const requests = (count, sent) =>
+  timeline(
+    { kind: "request", device: "api", every: "500ms" },
+    [`${count / 2}s`, (i) => ({ endpoint: "/a", status: 200, ms: 50, ...sent(i) })],
+    ["2m", null],
+    ["500ms", { endpoint: "/b", status: 200, ms: 1 }],
+  );
+
+const fences = (name, geometry, radius?) => ({ type: "Feature", properties: { name, radius }, geometry });
+const SITE = {
+  "wayside.json": { kinds: { request: { schema: { properties: { endpoint: {}, status: {}, ms: {} } } } } },
+  "devices.csv":
+    "device,maxLoad,route,ratedKva,transformer,transformerKva\nT1,20000,north,,,\nM1,,,100,TX,100\nM2,,,,TX,100",
+  "fences/routes.geojson": fences(
+    "north",
+    {
+      type: "LineString",
+      coordinates: [
+        [10, 50],
+        [10, 52],
+      ],
+    },
+    200,
+  ),
+  "fences/cities.geojson": fences("Town", { type: "Point", coordinates: [10, 50] }, 30_000),
+  "fences/yards.geojson": fences("Yard", { type: "Point", coordinates: [10, 50] }, 1000),
+};
+
+/** The preset's own events and rows, with times as the clock shows them. */
+async function run(preset, readings, others = []) {
+  const site = compileSite(filesOf({ ...SITE, "rules/all.json": [{ id: preset, preset }, ...others] }));
+  assert.deepEqual(site.warnings, []);
+  const untilMs = readings.reduce((newest, { ts }) => Math.max(newest, ts), 0) + (preset === "offline" ? 0 : 3_600_000);
+  const { events, results } = await replay(site, readings, { untilMs });
+  const clock = (time) => time?.slice(11, 19).replace(/:00$/, "");
+  const own = events.filter(({ rule, device }) => rule === preset && (preset !== "offline" || device === "T1"));
+  return {
+    events: own.map(({ start, raised, end, level, data }) => ({
+      start: clock(start),
+      raised: clock(raised),
+      end: clock(end),
+      level,
+      ...data,
+      alarmAt: clock(data.alarmAt),
+    })),
+    rows: results.map(({ start, key, values }) => ({ start: clock(start), ...key, ...values })),
+    spoken: own.map((event) => site.rules[0].actions.say?.(event).text),
+  };
+}
+
+/** Holds records to the keys that are expected of them; numbers to within 1%. */
+function assertLike(records, expected) {
+  const like = (value, wanted) =>
+    typeof wanted === "number" && Math.abs(value - wanted) <= Math.abs(wanted) / 100 ? wanted : value;
+  const seen = records.map((record, i) =>
+    expected[i]
+      ? Object.fromEntries(Object.entries(expected[i]).map(([key, wanted]) => [key, like(record[key], wanted)]))
+      : record,
+  );
+  assert.deepEqual(seen, expected);
+}
+
+/** For each preset that raises events: [what happens, its readings, the events expected]. */
+const STORIES = {
+  "fatigue-cn": [
+    [
+      "4 h with a 19 min stop",
+      truck(drive("2h"), stop("19m"), drive("2h5m"), stop("25m")),
+      [{ raised: "03:49", alarmAt: "04:19", end: "04:24" }],
+    ],
+    ["a 20 min stop", truck(drive("3h29m"), stop("20m"), drive("3h29m"), stop("1m")), []],
+  ],
+  "fatigue-cn-night": [
+    ["2 h after 22:00", timeline({ at: "21h" }, drive("3h5m"), stop("1m")), [{ raised: "23:45", alarmAt: "00:00" }]],
+    ["3 h, of which 1 h 40 at night", timeline({ at: "20h40m" }, drive("3h"), stop("1m")), []],
+  ],
+  "fatigue-cn-daily": [
+    [
+      "8 h 10 across midnight",
+      timeline({ at: "20h" }, drive("4h", { driver: "D" }), stop("5h"), drive("4h10m"), stop("1h")),
+      [{ raised: "09:30", drivingHours: 8.167 }],
+    ],
+    ["7 h 55", timeline({ at: "20h" }, drive("4h", { driver: "D" }), stop("5h"), drive("3h55m"), stop("1h")), []],
+  ],
+  "fatigue-eu": [
+    [
+      "30 then 15 min of break",
+      truck(drive("2h"), stop("30m"), drive("1h"), stop("15m"), drive("1h35m"), stop("1m")),
+      [{ alarmAt: "05:15", daily: false }],
+    ],
+    [
+      "15 then 30 min of break",
+      truck(drive("2h"), stop("15m"), drive("1h"), stop("30m"), drive("3h55m"), stop("1m")),
+      [],
+    ],
+    [
+      "9 h in a day",
+      truck(drive("3h"), stop("45m"), drive("3h"), stop("45m"), drive("3h5m"), stop("1m")),
+      [{ alarmAt: "10:30", daily: true }],
+    ],
+    [
+      "9 h around a daily rest",
+      truck(drive("3h"), stop("45m"), drive("3h"), stop("11h"), drive("3h5m"), stop("1m")),
+      [],
+    ],
+  ],
+  "fatigue-us": [
+    [
+      "8 h with a 29 min break",
+      truck(drive("4h"), stop("29m"), drive("4h5m"), stop("1m")),
+      [{ alarmAt: "08:29", daily: false }],
+    ],
+    [
+      "a 30 min break, and yard moves under 5 mph",
+      truck(drive("4h"), drive("30m", { speed: 8 }), drive("4h5m"), stop("1m")),
+      [],
+    ],
+    [
+      "11 h of driving",
+      truck(drive("6h"), stop("30m"), drive("5h5m"), stop("1m")),
+      [{ alarmAt: "11:30", daily: true }],
+    ],
+    [
+      "driving in the 15th hour",
+      truck(drive("4h"), stop("9h"), drive("1h5m"), stop("1m")),
+      [{ alarmAt: "14:00", daily: true }],
+    ],
+  ],
+  idling: [
+    [
+      "6 min",
+      truck(stop("6m", { ignition: true }), stop("1m", { ignition: false })),
+      [{ raised: "00:05", end: "00:06" }],
+    ],
+    ["4 min, then the engine off", truck(stop("4m", { ignition: true }), stop("10m", { ignition: false })), []],
+  ],
+  "harsh-braking": [
+    ["0.48 g", eachSecond({ speed: 80 }, { speed: 63 }, { speed: 60 }), [{ g: 0.48, end: "00:00:02" }]],
+    ["0.45 g", eachSecond({ speed: 80 }, { speed: 64 }, { speed: 60 }), []],
+  ],
+  "harsh-acceleration": [
+    ["0.31 g", eachSecond({ speed: 10 }, { speed: 21 }, { speed: 22 }), [{ g: 0.31 }]],
+    ["0.28 g", eachSecond({ speed: 10 }, { speed: 20 }, { speed: 22 }), []],
+  ],
+  "harsh-cornering": [
+    ["0.36 g through north", eachSecond(...[354, 6, 6].map((heading) => ({ speed: 60, heading }))), [{ g: 0.36 }]],
+    ["0.30 g", eachSecond(...[355, 5, 5].map((heading) => ({ speed: 60, heading }))), []],
+    ["a heading that jumps at walking pace", eachSecond(...[0, 170, 0].map((heading) => ({ speed: 6, heading }))), []],
+  ],
+  "night-driving": [
+    [
+      "past 22:00 with a traffic light",
+      timeline({ at: "21h50m" }, drive("20m"), stop("2m"), drive("10m"), stop("10m")),
+      [{ start: "22:00", end: "22:22", km: 20 }],
+    ],
+    ["parked by 22:00", timeline({ at: "21h" }, drive("1h"), stop("1h")), []],
+  ],
+  "off-route": [
+    [
+      "3 min on another road",
+      truck(drive("2m"), drive("3m", { lon: 10.005 }), drive("2m")),
+      [{ start: "00:02", raised: "00:04", end: "00:05" }],
+    ],
+    ["90 s there", truck(drive("2m"), drive("90s", { lon: 10.005 }), drive("5m")), []],
+  ],
+  trip: [
+    [
+      "40 km with a short stop",
+      truck(
+        stop("1m", { fuel: 200 }),
+        ["20m", (i) => ({ speed: 60, fuel: 200 - i * 0.15 })],
+        stop("4m", { fuel: 194 }),
+        ["20m", (i) => ({ speed: 60, fuel: 194 - i * 0.15 })],
+        stop("6m", { fuel: 188 }),
+      ),
+      [{ start: "00:01", end: "00:45", km: 40, litres: 12, maxSpeed: 60 }],
+    ],
+    ["a shunt in the yard", truck(stop("1m"), drive("30s", { speed: 8 }), stop("10m")), []],
+  ],
+  refuel: [
+    [
+      "120 litres over 3 min",
+      truck(stop("2m", { fuel: 50 }), ["3m", (i) => ({ speed: 0, fuel: 70 + i * 20 })], stop("5m", { fuel: 170 })),
+      [{ litres: 120 }],
+    ],
+    [
+      "slosh, and a sensor with no power",
+      truck(
+        ["20m", (i) => ({ speed: 60, fuel: 200 + 15 * Math.sin(i * 2) })],
+        stop("2m", { fuel: 197 }),
+        stop("5m", { fuel: 0, ignition: false }),
+        stop("5m", { fuel: 197 }),
+      ),
+      [],
+    ],
+  ],
+  "fuel-theft": [
+    [
+      "60 litres while parked",
+      truck(
+        stop("5m", { fuel: 200, ignition: false }),
+        ["3m", (i) => ({ speed: 0, fuel: 190 - i * 10, ignition: false })],
+        stop("10m", { fuel: 140, ignition: false }),
+      ),
+      [{ litres: 60 }],
+    ],
+    ["two hours of idling", truck(["2h", (i) => ({ speed: 0, fuel: 200 - i * 0.03, ignition: true })]), []],
+  ],
+  "cold-chain": [
+    [
+      "20 min too warm",
+      truck(stop("5m", { temperature: 4 }), stop("20m", { temperature: 9.5 }), stop("10m", { temperature: 4 })),
+      [{ raised: "00:20", end: "00:25", highest: 9.5 }],
+    ],
+    [
+      "a parked trailer that reports every 30 min",
+      timeline({ every: "30m" }, stop("1h", { temperature: 1 })),
+      [{ raised: "00:30", lowest: 1 }],
+    ],
+    ["a door open for 14 min", truck(stop("14m", { temperature: 12 }), stop("10m", { temperature: 8 })), []],
+  ],
+  overload: [
+    [
+      "500 kg over",
+      truck(drive("3m", { load: 20_500 }), stop("3m", { load: 0 })),
+      [{ raised: "00:01", end: "00:03", load: 20_500 }],
+    ],
+    [
+      "a bump at the limit",
+      truck(drive("3m", { load: 20_000 }), drive("30s", { load: 23_000 }), drive("3m", { load: 20_000 })),
+      [],
+    ],
+  ],
+  offline: [
+    [
+      "11 min of silence",
+      truck(stop("30s"), ["10m30s", null], stop("1m")),
+      [{ start: "00:00", raised: "00:10", end: "00:11" }],
+    ],
+    ["9 min 30", truck(stop("30s"), ["9m", null], stop("1m")), []],
+  ],
+  "api-minute": [
+    [
+      "10% of errors",
+      requests(100, (i) => (i < 10 ? { status: 503 } : {})),
+      [{ requests: 100, errors: 10, errorRate: 0.1, p95: 50 }],
+    ],
+    ["a slow tail", requests(100, (i) => (i < 6 ? { ms: 2000 } : {})), [{ errorRate: 0, p95: 2000 }]],
+    [
+      "5% of errors and of slow answers, and many 404s",
+      requests(100, (i) => (i < 5 ? { status: 500, ms: 2000 } : { status: 404 })),
+      [],
+    ],
+  ],
+  "low-voltage": [
+    [
+      "one phase at 190 V",
+      meter(volts("30m", 230), volts("30m", 190), volts("30m", 230)),
+      [{ start: "00:30", end: "01:00", lowest: 190 }],
+    ],
+    ["a single-phase meter", meter(["30m", { va: 190 }], ["30m", { va: 230 }]), [{ end: "00:30" }]],
+    [
+      "198 V, a stray 0 V, and an outage",
+      meter(volts("1h", 198), volts("15m", 0), volts("15m", 230), volts("1h", 0, 0, 0)),
+      [],
+    ],
+  ],
+  "phase-loss": [
+    [
+      "one dead phase",
+      meter(volts("15m", 230), volts("30m", 0), volts("15m", 230)),
+      [{ start: "00:15", end: "00:45" }],
+    ],
+    [
+      "a stray 0 V, and an outage",
+      meter(volts("15m", 230), volts("15m", 0), volts("15m", 230), volts("1h", 0, 0, 0)),
+      [],
+    ],
+  ],
+  "transformer-heavy": [
+    [
+      "80% for over 2 h",
+      meter(["2h15m", { kva: 80 }], ["15m", { kva: 50 }]),
+      [{ raised: "02:00", level: "warn", peakKva: 80 }],
+    ],
+    ["79%, then 90% for too short", meter(["3h", { kva: 79 }], ["2h", { kva: 90 }], ["15m", { kva: 50 }]), []],
+  ],
+  "transformer-overload": [
+    [
+      "volts and amperes worth 103.5 kVA",
+      meter(["3h", { va: 230, vb: 230, vc: 230, ia: 150, ib: 150, ic: 150 }]),
+      [{ raised: "02:00", peakKva: 103.5 }],
+    ],
+    ["exactly its rating", meter(["3h", { kva: 100 }]), []],
+  ],
+  "customers-heavy": [
+    ["85 kVA together", customers("2h", 85), [{ raised: "02:00", kva: 85, share: 0.85, meters: 2 }]],
+    ["79 kVA", customers("3h", 79), []],
+  ],
+  "customers-overload": [
+    ["110 kVA together", customers("2h", 110), [{ raised: "02:00", level: "alarm", share: 1.1 }]],
+    ["for 1 h 45", customers("1h45m", 110), []],
+  ],
+  "current-imbalance": [
+    ["30% at 60% load", meter(["3h", { kva: 60, ia: 100, ib: 90, ic: 70 }]), [{ raised: "02:00", imbalance: 0.3 }]],
+    [
+      "25%, then 30% at half load",
+      meter(["3h", { kva: 60, ia: 100, ib: 90, ic: 75 }], ["3h", { kva: 50, ia: 100, ib: 90, ic: 70 }]),
+      [],
+    ],
+  ],
+};
+
+const REPORTS = {
+  async "daily-mileage"() {
+    const readings = timeline(
+      { at: "22h" },
+      stop("1m", { fuel: 200 }),
+      ["1h", (i) => ({ speed: 60, fuel: 200 - i * 0.15 })],
+      stop("2h", { fuel: 182 }),
+    );
+    assertLike((await run("daily-mileage", readings)).rows, [
+      { km: 60, drivingHours: 1, litres: 18, litresAdded: 0, litresPer100Km: 30 },
+      { km: 0, drivingHours: 0, litres: 0, litresPer100Km: null },
+    ]);
+  },
+
+  async "driver-scorecard"() {
+    const readings = [
+      ...truck(drive("3h", { driver: "Hasty" }), drive("10m", { speed: 120 }), stop("1m", { driver: null })),
+      ...timeline({ device: "T2" }, drive("1h", { speed: 80, driver: "Calm" })),
+      ...timeline({ device: "T3" }, drive("5m", { speed: 120 })),
+    ];
+    const { rows } = await run("driver-scorecard", readings, [{ id: "fast", type: "overspeed", limit: 80 }]);
+    assertLike(
+      rows.sort((a, b) => a.score - b.score),
+      [
+        { driver: "Hasty", km: 200, speeding: 1, harsh: 0, fatigue: 0, score: 97.5 },
+        { driver: "Calm", km: 80, speeding: 0, score: 100 },
+      ],
+    );
+  },
+
+  async "city-hour"() {
+    const readings = [
+      ...truck(
+        stop("5m", { ignition: true, driver: "A" }),
+        drive("10m", { ignition: true }),
+        stop("5m", { ignition: false }),
+      ),
+      ...timeline({ device: "T2" }, stop("20m", { ignition: false })),
+      ...timeline({ device: "T3", lon: 20 }, stop("20m", { driver: "B" })),
+    ];
+    const others = [
+      { id: "yard", type: "geofence", fences: "yards" },
+      { id: "away", type: "geofence", fences: "yards", when: "outside" },
+      { id: "tired", type: "fatigue", driving: { warn: "5m" } },
+    ];
+    const town = (await run("city-hour", readings, others)).rows.filter((row) => row["area.cities"] === "Town");
+    assertLike(
+      town.filter(({ start }) => start === "00:00" || start === "00:15"),
+      [
+        { vehicles: 2, drivers: 1, fatigueEvents: 1, entries: 2, exits: 1, punchIns: 1, ignitionOffs: 1 },
+        { vehicles: 2, drivers: 1, fatigueEvents: 0, entries: 0, exits: 0, punchIns: 0, ignitionOffs: 1 },
+      ],
+    );
+  },
+
+  async "voltage-daily"() {
+    const day = (...phase) => [volts("15m", ...phase), volts("23h45m", 230)];
+    const readings = meter(...day(197.9), ...day(198, 300), ...day(190, 301), ...day(0, 0, 0), volts("1d", 0, 0, 0));
+    assertLike((await run("voltage-daily", readings)).rows, [
+      { status: 1, lowest: 197.9 },
+      { status: 0 },
+      { status: -1 },
+      { status: 0, outages: 1, lowest: 230 },
+      { status: null, outages: 96 },
+    ]);
+  },
+};
+
+describe("presets", () => {
+  it("each have a story that fires and a near miss, or a report with both", () => {
+    const told = Object.entries(STORIES).filter(
+      ([, stories]) => new Set(stories.map(([, , events]) => events.length > 0)).size === 2,
+    );
+    assert.deepEqual([...told.map(([name]) => name), ...Object.keys(REPORTS)].sort(), [...RULE_PRESETS.keys()].sort());
+  });
+
+  for (const [preset, stories] of Object.entries(STORIES)) {
+    for (const [what, readings, expected] of stories) {
+      it(`${preset} ${expected.length > 0 ? "fires" : "stays quiet"}: ${what}`, async () =>
+        assertLike((await run(preset, readings)).events, expected));
+    }
+  }
+
+  for (const [preset, test] of Object.entries(REPORTS)) it(`${preset} gives the right rows`, test);
+
+  it("tell a driver which limit was reached", async () => {
+    const spokenFor = async (story) => (await run("fatigue-eu", STORIES["fatigue-eu"][story][1])).spoken;
+    assert.deepEqual(await spokenFor(0), ["Stop and take a break now."]);
+    assert.deepEqual(await spokenFor(2), ["Your driving day is over. Stop for your daily rest."]);
+  });
+});
