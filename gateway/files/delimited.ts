@@ -10,7 +10,7 @@ import type { FileNotes, FileOptions, FileReader, Pass } from "./options.ts";
 import { knownNames, type Plan, planFile } from "./plan.ts";
 import { RowTimes, refuseRow } from "./row-times.ts";
 import { SAMPLE_ROWS, type SampledColumn, shown } from "./sample.ts";
-import { isSpelledDate, joinedTime } from "./time-columns.ts";
+import { isSpelledDate } from "./time-columns.ts";
 import type { ValueColumn } from "./value-columns.ts";
 
 /** Opens a CSV or TSV file. Undefined if it has no rows. */
@@ -116,7 +116,7 @@ function readRow(rows: Rows, width: number, plan: Plan, times: RowTimes, pass: P
     if (!rows.isEmpty(extra)) return new Unfit(tooManyCells(rows.width, width));
   }
   const device = plan.deviceColumn === undefined ? plan.device : rows.text(plan.deviceColumn);
-  const ts = readTime(rows, plan.timeColumns, device, times);
+  const ts = times.ofRow(rows, device);
   if (typeof ts !== "number") return ts;
   if (device === "") return new Unfit("it names no device");
   const kind = plan.kindColumn === undefined ? plan.kind : rows.text(plan.kindColumn) || plan.kind;
@@ -128,18 +128,21 @@ function readRow(rows: Rows, width: number, plan: Plan, times: RowTimes, pass: P
     if (rows.isEmpty(column.index)) continue;
     const value = readCell(rows, column);
     if (value instanceof Unfit) return value;
-    if (value !== undefined) fields[column.field] = value;
+    if (value !== undefined) store(fields, at, column.field, value);
   }
   pass.onRow(kind, device, ts, fields);
   return undefined;
 }
 
-function readTime(rows: Rows, columns: readonly number[], device: string, times: RowTimes): number | Unfit {
-  const date = columns[0]!;
-  const clock = columns[1];
-  if (clock !== undefined) return times.read(joinedTime(rows.text(date), rows.text(clock)), device);
-  const ts = times.read(rows.peek(date), device);
-  return typeof ts === "number" ? ts : times.read(rows.text(date), device);
+/** The branches are alike on purpose: a store that always sees the same name is several times faster in V8. */
+function store(fields: Fields, at: number, name: string, value: unknown): void {
+  if (at === 0) fields[name] = value;
+  else if (at === 1) fields[name] = value;
+  else if (at === 2) fields[name] = value;
+  else if (at === 3) fields[name] = value;
+  else if (at === 4) fields[name] = value;
+  else if (at === 5) fields[name] = value;
+  else fields[name] = value;
 }
 
 function readCell(rows: Rows, { index, markCode, convert, read }: ValueColumn): unknown {

@@ -27,8 +27,9 @@ export class FileClock implements Zone {
   toUtc(localMs: number): number {
     const before = this.zone.offsetMs(localMs - DAY_MS);
     const after = this.zone.offsetMs(localMs + DAY_MS);
-    const earlier = this.zone.toUtc(localMs);
     this.isNearRepeat = before > after;
+    if (before === after) return localMs - before;
+    const earlier = this.zone.toUtc(localMs);
     if (!this.isNearRepeat) return earlier;
     const later = localMs - after;
     const pace = this.paces.get(this.device);

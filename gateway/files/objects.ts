@@ -9,7 +9,6 @@ import type { FileNotes, FileOptions, FileReader, Pass } from "./options.ts";
 import { type Plan, planFile } from "./plan.ts";
 import { RowTimes, refuseRow } from "./row-times.ts";
 import { SAMPLE_ROWS, type SampledColumn, shown } from "./sample.ts";
-import { joinedTime } from "./time-columns.ts";
 import type { ValueColumn } from "./value-columns.ts";
 
 export type ObjectSource = (input: Input) => AsyncIterable<Numbered<unknown>[]>;
@@ -96,9 +95,8 @@ class ObjectReader {
   read(object: Fields): Unfit | undefined {
     const { plan } = this;
     const cell = (column: number): string => cellOf(object, this.keys[column]!);
-    const [date, clock] = plan.timeColumns as [number, number?];
     const device = plan.deviceColumn === undefined ? plan.device : tidy(cell(plan.deviceColumn));
-    const ts = this.times.read(clock === undefined ? cell(date) : joinedTime(cell(date), cell(clock)), device);
+    const ts = this.times.ofCells(cell, device);
     if (typeof ts !== "number") return ts;
     if (device === "") return new Unfit("it names no device");
     const kind = (plan.kindColumn === undefined ? "" : cell(plan.kindColumn)) || plan.kind;

@@ -1,46 +1,69 @@
+import type { Rows } from "../../rules/tables/rows.ts";
 import { parseSpelledTime, type TimeStyle } from "../../rules/time/spelling.ts";
-import { parseTimestamp } from "../../rules/time/timestamp.ts";
+import { parseIso, parseTimestamp } from "../../rules/time/timestamp.ts";
 import { UsageError } from "../../rules/usage-error.ts";
 import { Unfit } from "./cells.ts";
 import { FileClock } from "./file-clock.ts";
 import type { Pass } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { shown } from "./sample.ts";
-import { ambiguousDate } from "./time-columns.ts";
+import { ambiguousDate, joinedTime } from "./time-columns.ts";
 
-const MINUS = 45;
-const ONE = 49;
+const MOST_REMEMBERED = 50_000;
+const POINT = 46;
 
 /** Reads the times of one pass over a file. */
 export class RowTimes {
   private readonly clock: FileClock;
   private readonly style: TimeStyle;
-  /** Neighbouring rows often have the same time, from one device after another. */
-  private lastText = "";
-  private lastMs = Number.NaN;
+  private readonly date: number;
+  private readonly timeOfDay: number | undefined;
+  /** By date and then time of day. Spelled times are slow to read, and each device of a file repeats them. */
+  private readonly known = new Map<string, Map<string, number>>();
+  private remembered = 0;
 
-  constructor({ zone, style }: Plan) {
+  constructor({ zone, style, timeColumns }: Plan) {
     this.clock = new FileClock(zone);
     this.style = style;
+    [this.date, this.timeOfDay] = timeColumns as [number, number?];
   }
 
-  read(text: string, device: string): number | Unfit {
-    const { clock } = this;
-    if (text === this.lastText && !clock.isNearRepeat && text !== "") return this.lastMs;
-    clock.device = device;
-    const ms =
-      (isWireForm(text) ? parseTimestamp(text, clock) : undefined) ?? parseSpelledTime(text, clock, this.style);
+  ofRow(rows: Rows, device: string): number | Unfit {
+    const { date, timeOfDay } = this;
+    this.clock.device = device;
+    if (timeOfDay !== undefined) return this.read(rows.text(date), rows.text(timeOfDay));
+    const ms = rows.isoTime(date, this.clock);
+    if (!Number.isNaN(ms)) return ms;
+    const number = rows.isEmpty(date) ? Number.NaN : rows.number(date, POINT);
+    return isPlainEpoch(number) ? parseTimestamp(number, this.clock)! : this.read(rows.text(date), undefined);
+  }
+
+  ofCells(cell: (column: number) => string, device: string): number | Unfit {
+    const date = cell(this.date);
+    this.clock.device = device;
+    if (this.timeOfDay !== undefined) return this.read(date, cell(this.timeOfDay));
+    const ms = parseIso(date, 0, date.length, this.clock);
+    if (!Number.isNaN(ms)) return ms;
+    return isPlainEpoch(Number(date)) ? parseTimestamp(Number(date), this.clock)! : this.read(date, undefined);
+  }
+
+  private read(date: string, timeOfDay: string | undefined): number | Unfit {
+    const known = this.known.get(date)?.get(timeOfDay ?? "");
+    if (known !== undefined) return known;
+    const text = timeOfDay === undefined ? date : joinedTime(date, timeOfDay);
+    const ms = parseSpelledTime(text, this.clock, this.style);
     if (ms === undefined) return new Unfit(text === "" ? "it has no time" : `${shown(text)} is not a time`);
     if (Number.isNaN(ms)) return new Unfit(ambiguousDate(text), true);
-    this.lastText = text;
-    this.lastMs = ms;
+    if (this.clock.isNearRepeat) return ms;
+    if (++this.remembered % MOST_REMEMBERED === 0) this.known.clear();
+    this.known.set(date, (this.known.get(date) ?? new Map<string, number>()).set(timeOfDay ?? "", ms));
     return ms;
   }
 }
 
-/** ISO 8601, or epoch seconds or milliseconds of this century: what needs no look at other spellings. */
-function isWireForm(text: string): boolean {
-  return text.charCodeAt(4) === MINUS || ((text.length === 10 || text.length === 13) && text.charCodeAt(0) === ONE);
+/** Epoch seconds or milliseconds from 2001 on, which cannot be a date written in digits alone. */
+function isPlainEpoch(value: number): boolean {
+  return (value >= 1e9 && value < 1e10) || (value >= 1e12 && value < 1e13);
 }
 
 /** Passes over a bad row, or stops at one that a flag would settle. */

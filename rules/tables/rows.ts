@@ -1,4 +1,7 @@
+import { parseIso } from "../time/timestamp.ts";
+import type { Zone } from "../time/zone.ts";
 import { FileFault } from "./fault.ts";
+import { TextCache } from "./text-cache.ts";
 
 const TAB = 9;
 const LINE_FEED = 10;
@@ -9,9 +12,6 @@ const MINUS = 45;
 const ZERO = 48;
 
 const MOST_COLUMNS = 16_384;
-/** Every device of a full gateway fits. */
-const MOST_CACHED_TEXTS = 2 ** 18;
-const LONGEST_CACHED_TEXT = 64;
 /** Up to this many digits make an exact integer, so that one division gives the correctly rounded number. */
 const EXACT_DIGITS = 15;
 const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
@@ -51,7 +51,7 @@ export class Rows {
   private isLast = false;
   /** Start and end of each cell, without its quotes. */
   private readonly bounds = new Int32Array(MOST_COLUMNS * 2);
-  private readonly texts = new Map<string, string>();
+  private readonly texts = new TextCache();
 
   constructor(separator: string, firstLine = 1) {
     this.separator = separator.charCodeAt(0);
@@ -122,6 +122,12 @@ export class Rows {
     return markAt === -1 ? sign * whole : (sign * whole) / POWERS_OF_TEN[end - markAt - 1]!;
   }
 
+  /** Epoch milliseconds for a cell in ISO 8601; NaN for any other. */
+  isoTime(column: number, zone: Zone): number {
+    if (column >= this.width) return Number.NaN;
+    return parseIso(this.characters, this.bounds[column * 2]!, this.bounds[column * 2 + 1]!, zone);
+  }
+
   /** A cell's bytes as characters, right only for ASCII. It is cheap, but keeps all the bytes alive: do not store it. */
   peek(column: number): string {
     return column < this.width ? this.characters.slice(this.bounds[column * 2], this.bounds[column * 2 + 1]) : "";
@@ -130,21 +136,22 @@ export class Rows {
   /** A cell's text, trimmed. Equal cells share one string. */
   text(column: number): string {
     if (this.isEmpty(column)) return "";
-    const known = this.texts.get(this.peek(column));
-    if (known !== undefined) return known;
     const start = this.bounds[column * 2]!;
-    const bytes = this.bytes.subarray(start, this.bounds[column * 2 + 1]);
-    const written = textOf(bytes, this.line);
-    const isQuoted = start > 0 && this.bytes[start - 1] === QUOTE;
-    const text = tidy(isQuoted ? written.replaceAll('""', '"') : written).replace(FORMULA_GUARD, "");
-    if (this.texts.size === MOST_CACHED_TEXTS) this.texts.clear();
-    if (bytes.length <= LONGEST_CACHED_TEXT)
-      this.texts.set(text === this.peek(column) ? text : bytes.toString("latin1"), text);
-    return text;
+    const end = this.bounds[column * 2 + 1]!;
+    return this.texts.get(column, this.bytes, start, end) ?? this.decode(start, end);
   }
 
   cells(): string[] {
     return Array.from({ length: this.width }, (_, column) => this.text(column));
+  }
+
+  private decode(start: number, end: number): string {
+    const bytes = this.bytes.subarray(start, end);
+    const written = textOf(bytes, this.line);
+    const isQuoted = start > 0 && this.bytes[start - 1] === QUOTE;
+    const text = tidy(isQuoted ? written.replaceAll('""', '"') : written).replace(FORMULA_GUARD, "");
+    this.texts.add(bytes, text);
+    return text;
   }
 
   /** -1 for a stray quote, which is then plain text and does not swallow the rows after it. */

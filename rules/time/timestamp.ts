@@ -29,7 +29,7 @@ export function parseTimestamp(value: unknown, zone: Zone): number | undefined {
   if (typeof value === "number") return fromEpoch(value);
   if (typeof value !== "string") return undefined;
   if (value.charCodeAt(4) === MINUS) {
-    const ms = fromIso(value, zone);
+    const ms = parseIso(value, 0, value.length, zone);
     return Number.isNaN(ms) ? undefined : ms;
   }
   if (EPOCH_TEXT.test(value)) return fromEpoch(Number(value));
@@ -75,45 +75,44 @@ function fromEpoch(value: number): number | undefined {
 
 /** The two digits at `at`; far below zero if they are not digits, so that any sum with it is too. */
 function pair(text: string, at: number): number {
-  if (at + 2 > text.length) return -1e6;
   const tens = text.charCodeAt(at) - ZERO;
   const ones = text.charCodeAt(at + 1) - ZERO;
   return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : -1e6;
 }
 
-function fromIso(text: string, zone: Zone): number {
-  const { length } = text;
-  if (length < 10 || text.charCodeAt(7) !== MINUS) return Number.NaN;
-  let local = dateMs(pair(text, 0) * 100 + pair(text, 2), pair(text, 5), pair(text, 8));
-  let at = 10;
-  if (length > at) {
-    const separator = text.charCodeAt(10);
-    if ((separator !== SPACE && (separator | LOWER_CASE) !== LOWER_T) || text.charCodeAt(13) !== COLON)
-      return Number.NaN;
-    const hasSeconds = length > 16 && text.charCodeAt(16) === COLON;
-    local += clockMs(pair(text, 11), pair(text, 14), hasSeconds ? pair(text, 17) : 0);
-    at = hasSeconds ? 19 : 16;
+/** Reads ISO 8601 in place, from `start` up to `end` of a longer text. NaN if that is something else. */
+export function parseIso(text: string, start: number, end: number, zone: Zone): number {
+  let at = start + 10;
+  if (at > end || text.charCodeAt(start + 4) !== MINUS || text.charCodeAt(start + 7) !== MINUS) return Number.NaN;
+  let local = dateMs(pair(text, start) * 100 + pair(text, start + 2), pair(text, start + 5), pair(text, start + 8));
+  if (at < end) {
+    const separator = text.charCodeAt(at);
+    if (separator !== SPACE && (separator | LOWER_CASE) !== LOWER_T) return Number.NaN;
+    if (at + 6 > end || text.charCodeAt(at + 3) !== COLON) return Number.NaN;
+    const hasSeconds = at + 9 <= end && text.charCodeAt(at + 6) === COLON;
+    local += clockMs(pair(text, at + 1), pair(text, at + 4), hasSeconds ? pair(text, at + 7) : 0);
+    at += hasSeconds ? 9 : 6;
   }
-  if (at === 19 && length > 20 && (text.charCodeAt(at) === POINT || text.charCodeAt(at) === COMMA)) {
-    for (let weight = 100; ++at < length; weight = (weight / 10) | 0) {
+  if (at === start + 19 && at + 1 < end && (text.charCodeAt(at) === POINT || text.charCodeAt(at) === COMMA)) {
+    for (let weight = 100; ++at < end; weight = (weight / 10) | 0) {
       const digit = text.charCodeAt(at) - ZERO;
       if (digit < 0 || digit > 9) break;
       local += digit * weight;
     }
-    if (at === 20) return Number.NaN;
+    if (at === start + 20) return Number.NaN;
   }
   if (Number.isNaN(local)) return local;
-  return at === length ? zone.toUtc(local) : local - offsetAt(text, text.charCodeAt(at) === SPACE ? at + 1 : at);
+  return at === end ? zone.toUtc(local) : local - offsetIn(text, text.charCodeAt(at) === SPACE ? at + 1 : at, end);
 }
 
 /** The offset that ends a time: `Z`, `UTC`, `+08`, `+0800` or `+08:00`. */
-function offsetAt(text: string, at: number): number {
-  const rest = text.length - at;
+function offsetIn(text: string, at: number, end: number): number {
+  const rest = end - at;
   const sign = text.charCodeAt(at);
-  if (rest === 1 ? (sign | LOWER_CASE) === LOWER_Z : rest === 3 && text.endsWith("UTC")) return 0;
+  if (rest === 1 ? (sign | LOWER_CASE) === LOWER_Z : rest === 3 && text.startsWith("UTC", at)) return 0;
   if (sign !== PLUS && sign !== MINUS) return Number.NaN;
   const hasMinutes = rest === 5 || (rest === 6 && text.charCodeAt(at + 3) === COLON);
   if (rest !== 3 && !hasMinutes) return Number.NaN;
-  const ms = clockMs(pair(text, at + 1), hasMinutes ? pair(text, text.length - 2) : 0, 0);
+  const ms = clockMs(pair(text, at + 1), hasMinutes ? pair(text, end - 2) : 0, 0);
   return sign === PLUS ? ms : -ms;
 }
