@@ -2,6 +2,7 @@ import type { BigIntStats } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { roleOf } from "../../rules/site/layout.ts";
+import { SiteError } from "../../rules/site/problems.ts";
 import type { SiteFiles } from "../../rules/site/site.ts";
 import { UsageError } from "../../rules/usage-error.ts";
 
@@ -40,9 +41,20 @@ export async function readSiteFiles(dir: string): Promise<SiteFiles> {
   const files = new Map<string, string>();
   for (const path of (await listSiteFiles(dir)).keys()) {
     // A stray is listed only to be warned about.
-    files.set(path, roleOf(path) === "stray" ? "" : await readFile(join(dir, path), "utf8"));
+    files.set(path, roleOf(path) === "stray" ? "" : textOf(path, await readFile(join(dir, path))));
   }
   return files;
+}
+
+/** A byte order mark stays, so that a table which is written back still opens right in a spreadsheet. */
+function textOf(file: string, bytes: Buffer): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    throw new SiteError([
+      { code: "syntax", file, line: null, message: "The file is not UTF-8 text. Save it as UTF-8." },
+    ]);
+  }
 }
 
 async function statOf(path: string): Promise<BigIntStats | undefined> {

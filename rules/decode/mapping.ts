@@ -25,6 +25,8 @@ export interface Mapping {
   apply(scope: SourceScope): Fields | Fault | undefined;
   /** The row's keys that hold text even where it looks like a number. */
   verbatim: Set<string>;
+  /** The fields that it has an expression for, beside `ts` and `device`. */
+  makes: string[];
 }
 
 interface Target {
@@ -64,6 +66,7 @@ export function compileMapping(spec: SourceSpec, kind: Kind, report: Report, war
       ...["device", "ts", ...kind.fields].filter((name) => isText(name) && !replaced.includes(name)),
       ...[...textSources, ...timeSources].map(([first]) => String(first)),
     ]),
+    makes: targets.map(({ name }) => name).filter((name) => name !== "ts" && name !== "device"),
     apply(scope) {
       const wanted = where ? where.get(scope) : true;
       if (wanted === true) return mapRow(scope, targets, replaced, kind);

@@ -15,7 +15,7 @@ export interface JsonFile {
 }
 
 const SYNTAX: Record<string, string> = {
-  InvalidSymbol: 'Text and keys need straight double quotes (")',
+  InvalidSymbol: 'This is no JSON value; text and keys need straight double quotes (")',
   PropertyNameExpected: "A key in double quotes is expected",
   ValueExpected: "A value is expected",
   ColonExpected: "A colon is expected",
@@ -34,7 +34,6 @@ export function readJsonFile(name: string, saved: string, findings: Findings): J
   const lineAt = lineFinder(text);
   const refuse = (offset: number, message: string): undefined =>
     void findings.problems.push({ code: "syntax", file: name, line: lineAt(offset), message });
-  if (text.includes("\0")) return refuse(0, "The file is not UTF-8 text. Save it as UTF-8.");
   const errors: ParseError[] = [];
   try {
     const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });

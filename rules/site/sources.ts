@@ -29,5 +29,7 @@ export function readSources(
     const source = compileSource(spec as unknown as SourceSpec, { kinds, zone, problem, warning });
     if (source) sources.set(name, source);
   }
+  // Rules may name what a source makes without a warning.
+  for (const { kind, mapping } of sources.values()) kind.fields = [...new Set([...kind.fields, ...mapping.makes])];
   return sources;
 }

@@ -16,7 +16,7 @@ import { zoneOf } from "../../rules/time/zone.ts";
 import { gatewayWith, NOW } from "../rules/decode/publish.ts";
 import { filesOf } from "../rules/site/files.ts";
 
-const check = (numRuns, property) => fc.assert(property, { seed: 20260302, numRuns });
+const check = (numRuns, property: fc.IProperty<any>) => fc.assert(property, { seed: 20260302, numRuns });
 const soup = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((all) => all.join(""));
 
 /** What `run` gives, or undefined if it refuses in the one way that it may. */

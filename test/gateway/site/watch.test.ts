@@ -46,6 +46,11 @@ describe("a site's folder", () => {
     await assert.rejects(readSiteFiles(root), /is no site/);
   });
 
+  it("is refused if a file is in another encoding, which would garble its names", async () => {
+    write("devices.csv", Buffer.from("device,fleet\nT1,Tromsø", "latin1"));
+    await assert.rejects(readSiteFiles(dir), /devices.csv: The file is not UTF-8/);
+  });
+
   it("is watched through an edit in place, a save by renaming, a new file and a removal", async () => {
     const next = await watch();
     write("rules/a.json", "2");

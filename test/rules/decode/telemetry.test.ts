@@ -31,7 +31,7 @@ describe("the standard topic", () => {
     ["an empty driver as nobody", { driver: "" }, { driver: null }],
     ["ignition 1 as true", { ignition: 1 }, { ignition: true }],
   ]) {
-    it(`takes ${what}, and then withholds the bytes`, () => {
+    it(`takes ${what as string}, and then withholds the bytes`, () => {
       const { readings, jsons } = publish(T1, { ts: NOW, ...sent });
       assert.deepEqual([readings, jsons], [[truck(fields)], [undefined]]);
     });
@@ -59,7 +59,7 @@ describe("the standard topic", () => {
     [nested(400_000), "too-deep", /32 levels/],
   ]) {
     const payload = typeof message === "string" ? message : JSON.stringify(message);
-    it(`rejects ${payload.slice(0, 60)} (${payload.length} bytes) as ${code}`, () => {
+    it(`rejects ${payload.slice(0, 60)} (${payload.length} bytes) as ${code as string}`, () => {
       const { readings, rejections } = publish(T1, message);
       assert.deepEqual(readings, []);
       assert.deepEqual(rejections, [{ code, cause: rejections[0].cause, kind: "truck", device: "T1", payload }]);
@@ -179,14 +179,17 @@ describe("a user's kind", () => {
     ["refers to itself", { allOf: [{ $ref: "#" }] }, /refers to itself/],
     [
       "doubles at every step",
-      { $ref: "#/$defs/0", $defs: { ...Array.from({ length: 40 }, (_, i) => twice(i)), 40: {} } },
+      {
+        $ref: "#/$defs/0",
+        $defs: { ...Object.fromEntries(Array.from({ length: 40 }, (_, i) => [i, twice(i)])), 40: {} },
+      },
       /over 2000 values/,
     ],
     ["refers to another file", { $ref: "other.json" }, /within this one/],
     ["misspells a keyword", { requierd: ["a"] }, /unknown keyword: "requierd"/],
     ["has a pattern that needs backtracking", { properties: { a: { pattern: "(a)\\1" } } }, /cannot be used/],
   ]) {
-    it(`is refused if its schema ${what}`, () =>
+    it(`is refused if its schema ${what as string}`, () =>
       assert.match(problemsOf({ "wayside.json": { kinds: { log: { schema } } } }), message));
   }
 });

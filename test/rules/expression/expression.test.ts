@@ -32,7 +32,7 @@ describe("expressions", () => {
     ["[missing > 1 && false, missing > 1 || true, false && missing, true || missing]", [false, true, false, true]],
     ["speed == path", false],
   ]) {
-    it(`${text} is ${JSON.stringify(expected)}`, () => assert.deepEqual(run(text), expected));
+    it(`${text as string} is ${JSON.stringify(expected)}`, () => assert.deepEqual(run(text), expected));
   }
 
   for (const text of [

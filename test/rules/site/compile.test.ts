@@ -58,7 +58,6 @@ describe("compileSite", () => {
     ],
     ["an empty file", { "rules/a.json": " " }, /The file is empty/],
     ["curly quotes", { "rules/a.json": `{“id”: 1}` }, /straight double quotes/],
-    ["UTF-16", { "rules/a.json": Buffer.from("{}", "utf16le").toString() }, /Save it as UTF-8/],
     ["two rules with no list", { "rules/a.json": "{}\n{}" }, /several rules go in a list/],
     [
       "deep nesting",
@@ -83,8 +82,16 @@ describe("compileSite", () => {
       /already makes the fence set "a"/,
     ],
   ]) {
-    it(`refuses ${what}`, () => assert.match(problemsOf(files), message));
+    it(`refuses ${what as string}`, () => assert.match(problemsOf(files), message));
   }
+
+  it("knows the fields that a source makes", () => {
+    const files = {
+      "wayside.json": { sources: { s: { topic: "t/{device}", fields: { battery: "mv / 1000" } } } },
+      "rules/a.json": { id: "flat", type: "condition", when: "battery < 22" },
+    };
+    assert.deepEqual(compileSite(filesOf(files)).warnings, []);
+  });
 
   it("warns of a file that it cannot read", () => {
     assert.deepEqual(
