@@ -19,7 +19,7 @@ import { COMMON_RULE_KEYS, RULE_TYPES } from "../../rules/types/index.ts";
 import { gatewayWith } from "../rules/decode/publish.ts";
 import { filesOf, problemsOf } from "../rules/site/files.ts";
 
-const page = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), "utf8");
+const page = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), "utf8").replace(/ +\|/g, " |");
 const blocks = (text, language) =>
   [...text.matchAll(/^```(\w+)\n(.*?)^```/gms)].flatMap(([, own, body]) => (own === language ? [body] : []));
 const missing = (wanted, has) => [...new Set(wanted)].filter((name) => !has(name));
@@ -50,10 +50,10 @@ describe("docs/rules.md", () => {
   it("has examples that together are a valid site", () =>
     assert.deepEqual(warningsOf({ "rules/all.json": rules }), []));
 
-  for (const [type, { properties }] of [
-    ...Object.entries(RULE_TYPES),
-    ["every rule", { properties: COMMON_RULE_KEYS }],
-  ]) {
+  for (const [type, { properties }] of Object.entries({
+    ...RULE_TYPES,
+    "every rule": { properties: COMMON_RULE_KEYS },
+  })) {
     it(`explains each key of ${type}, and has an example of it`, () => {
       const own = rules.filter((rule) => rule.type === type || type === "every rule");
       assert.deepEqual(

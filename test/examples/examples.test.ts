@@ -44,7 +44,7 @@ describe("examples", function () {
         `${device} at ${ts}`,
       );
     }
-    assert.deepEqual([...new Set(events.map(({ rule }) => rule))].sort(), [
+    assert.deepEqual([...new Set<string>(events.map(({ rule }) => rule))].sort(), [
       "depot",
       "keeps-speeding",
       "speeding",

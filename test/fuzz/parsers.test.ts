@@ -53,7 +53,7 @@ const { value, record } = fc.letrec((tie) => ({
   value: fc.oneof({ maxDepth: 3 }, scalar, fc.array(tie("value"), { maxLength: 3 }), tie("record")),
   record: fc.array(fc.tuple(name, tie("value")), { maxLength: 5 }).map(Object.fromEntries),
 }));
-const { expression } = fc.letrec((tie) => {
+const { expression } = fc.letrec<{ expression: string }>((tie) => {
   const inner = tie("expression");
   const operator = fc.constantFrom("+", "-", "*", "/", "%", "<", ">=", "==", "!=", "&&", "||", "in");
   return {

@@ -368,7 +368,7 @@ const REPORTS = {
 
   async "driver-scorecard"() {
     const readings = [
-      ...truck(drive("3h", { driver: "Hasty" }), drive("10m", { speed: 120 }), stop("1m", { driver: null })),
+      ...truck(drive("2h30m", { driver: "Hasty" }), drive("10m", { speed: 120 }), stop("1m", { driver: null })),
       ...timeline({ device: "T2" }, drive("1h", { speed: 80, driver: "Calm" })),
       ...timeline({ device: "T3" }, drive("5m", { speed: 120 })),
     ];
@@ -376,7 +376,7 @@ const REPORTS = {
     assertLike(
       rows.sort((a, b) => a.score - b.score),
       [
-        { driver: "Hasty", km: 200, speeding: 1, harsh: 0, fatigue: 0, score: 98 },
+        { driver: "Hasty", km: 170, speeding: 1, harsh: 0, fatigue: 0, score: 97 },
         { driver: "Calm", km: 80, speeding: 0, score: 100 },
       ],
     );
