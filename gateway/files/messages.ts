@@ -1,11 +1,12 @@
 import type { Decoded, Route } from "../../rules/decode/route.ts";
+import { DAY_MS } from "../../rules/time/duration.ts";
 import { UsageError } from "../../rules/usage-error.ts";
 import type { Input } from "./input.ts";
 import { documentOf, isJsonDocument, linesOf } from "./lines.ts";
 import type { FileReader } from "./options.ts";
 
 /** An arrival time that no device sends, which gives away a source that has no other. */
-const NO_ARRIVAL_MS = -(2 ** 50);
+const NO_ARRIVAL_MS = Date.UTC(9000, 0);
 
 /** Opens a file of messages as a source's devices send them, one a line. */
 export function openMessages(input: Input, head: Buffer, route: Route): FileReader {
@@ -14,7 +15,8 @@ export function openMessages(input: Input, head: Buffer, route: Route): FileRead
     let isClockless = false;
     const out: Decoded = {
       reading({ kind, device, ts, fields }) {
-        isClockless ||= ts <= NO_ARRIVAL_MS;
+        // A source may date a reading back to the start of its interval.
+        isClockless ||= Math.abs(ts - NO_ARRIVAL_MS) <= 31 * DAY_MS;
         if (!isClockless) pass.onRow(kind, device, ts, fields);
       },
       reject: ({ cause }) => pass.badRow(cause),

@@ -54,15 +54,17 @@ function featureLines(text: string, isBareList: boolean): number[] {
     onObjectBegin(_offset, _length, line, _column, pathOf) {
       const path = pathOf();
       const index = isBareList ? path[0] : path[0] === "features" ? path[1] : undefined;
-      if (typeof index === "number") lines[index] = line + 1;
-      return path.length === 0;
+      if (typeof index === "number") lines[index] ??= line + 1;
     },
   });
   return lines;
 }
 
 function fromKml(text: string): FeatureList {
-  const features = kml(parseKml(text))
+  const document = parseKml(text);
+  const root = document.documentElement?.localName;
+  if (root !== "kml") throw new FileFault(`this is XML, but not KML: its root element is <${root}>`);
+  const features = kml(document)
     .features.filter(({ properties }) => properties?.["@geometry-type"] === undefined)
     .map((feature) => {
       const data = Object.entries(feature.properties ?? {}).filter(([key]) => !KML_STYLE.test(key));

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { LIMITS } from "../limits.ts";
 import type { Problem } from "../site/site.ts";
-import { FileFault } from "../tables/fault.ts";
+import { FileFault, lineAt } from "../tables/fault.ts";
 import { plainNumber } from "../tables/numbers.ts";
 import { type FeatureList, readFeatures } from "./features.ts";
 import type { Fence, FenceSet } from "./fence.ts";
@@ -53,6 +53,11 @@ export function readFenceSet(name: string, file: string, text: string, settings:
     else throw error;
   }
   const { fences, geometry, problems, warnings } = reader;
+  // Published boundary files carry such marks too, and their outlines are sound.
+  if (text.includes("\uFFFD")) {
+    const message = "some characters are unreadable, so names may be wrong; save the file as UTF-8";
+    warnings.push({ code: "fence-text", file, line: lineAt(text, text.indexOf("\uFFFD")), message });
+  }
   const set =
     problems.length === 0
       ? new FenceIndex(name, digest, fences, geometry.shapes)

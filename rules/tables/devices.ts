@@ -3,12 +3,12 @@ import { type Attrs, iso, type Scalar } from "../records.ts";
 import type { AttrsRow, DeviceTable, Problem } from "../site/site.ts";
 import { areSerialDates, parseSpelledTime, provenOrder, type TimeStyle } from "../time/spelling.ts";
 import type { Zone } from "../time/zone.ts";
-import { inferredValue, inferType } from "./column-type.ts";
+import { type ColumnType, inferredValue, inferType } from "./column-type.ts";
 import { type DeviceSheet, readSheet } from "./device-sheet.ts";
 import { FileFault } from "./fault.ts";
 import { type TableRow, tooManyCells } from "./layout.ts";
 import { nameKey, roundedId } from "./names.ts";
-import { columnMark, provenMark } from "./numbers.ts";
+import { columnMark, type DecimalMark, provenMark } from "./numbers.ts";
 import { writeRows } from "./write.ts";
 
 const MOST_PROBLEMS = 10;
@@ -17,6 +17,13 @@ const CLEARED = "null";
 
 interface Entry extends AttrsRow {
   line: number;
+}
+
+interface AttributeColumn {
+  name: string;
+  column: number;
+  type: ColumnType;
+  mark: DecimalMark | undefined;
 }
 
 /** Reads the text of `devices.csv`. A time in `from` that names no offset is in `zone`. */
@@ -54,19 +61,28 @@ function isAttribute(name: string): boolean {
   return name !== "" && name !== "device" && name !== "from";
 }
 
-/** Settles each column's type and spelling from all its cells. */
-function rowReader({ layout, names, rows }: DeviceSheet, zone: Zone): (row: TableRow) => [string, Entry] {
-  const cellsOf = (column: number): string[] => [...new Set(rows.map(({ cells }) => cells[column] ?? ""))];
-  const attributes = names.flatMap((name, column) =>
-    isAttribute(name) ? [{ name, column, cells: cellsOf(column) }] : [],
+function distinctCells({ rows }: DeviceSheet, column: number): string[] {
+  return [...new Set(rows.map(({ cells }) => cells[column] ?? ""))];
+}
+
+/** Settles each attribute's type and decimal mark from all its cells. */
+function attributesOf(sheet: DeviceSheet): { columns: AttributeColumn[]; fileMark: DecimalMark | undefined } {
+  const attributes = sheet.names.flatMap((name, column) =>
+    isAttribute(name) ? [{ name, column, cells: distinctCells(sheet, column) }] : [],
   );
   const fileMark = provenMark(attributes.flatMap(({ cells }) => cells));
   const columns = attributes.map(({ name, column, cells }) => {
-    return { name, column, type: inferType(cells), mark: columnMark(cells, fileMark, layout.separator) };
+    return { name, column, type: inferType(cells), mark: columnMark(cells, fileMark, sheet.layout.separator) };
   });
+  return { columns, fileMark };
+}
+
+function rowReader(sheet: DeviceSheet, zone: Zone): (row: TableRow) => [string, Entry] {
+  const { names } = sheet;
+  const { columns } = attributesOf(sheet);
   const deviceColumn = names.indexOf("device");
   const fromColumn = names.indexOf("from");
-  const dates = cellsOf(fromColumn).filter((cell) => cell !== "");
+  const dates = distinctCells(sheet, fromColumn).filter((cell) => cell !== "");
   const style = { order: dates.map(provenOrder).find(Boolean), serial: dates.some((date) => areSerialDates([date])) };
 
   return ({ cells, line }) => {
@@ -136,6 +152,7 @@ function timeline(device: string, entries: Entry[]): AttrsRow[] {
 export function writeDeviceRow(text: string, device: string, attrs: Attrs, fromMs?: number): string {
   const sheet = readSheet(text) ?? readSheet("device\n")!;
   const { separator, header } = sheet.layout;
+  const { columns, fileMark } = attributesOf(sheet);
   const headings = [...header.cells];
   const keys = sheet.names.map(nameKey);
   function columnOf(name: string): number {
@@ -153,16 +170,19 @@ export function writeDeviceRow(text: string, device: string, attrs: Attrs, fromM
   if (from !== "") row[fromColumn] = from;
   for (const [name, value] of Object.entries(attrs)) {
     if (!isAttribute(nameKey(name)) || name === "__proto__") throw new FileFault(`"${name}" cannot name an attribute`);
-    row[columnOf(name)] =
-      value === null ? (from === "" ? "" : CLEARED) : typeof value === "number" ? unmistakable(value) : value;
+    const at = columnOf(name);
+    const mark = columns.find(({ column }) => column === at)?.mark ?? fileMark ?? (separator === ";" ? "," : ".");
+    row[at] = typeof value === "number" ? unmistakable(value, mark) : (value ?? (from === "" ? "" : CLEARED));
   }
   const table = [headings, ...rows].map((cells) => Array.from(headings, (_, column) => cells[column] ?? ""));
   const above = text.split(/(?<=\n|\r(?!\n))/, header.line - 1).join("");
-  const mark = text.startsWith("\uFEFF") && above === "" ? "\uFEFF" : "";
-  return mark + above + writeRows(table, separator, text.includes("\r\n") ? "\r\n" : "\n");
+  const byteOrderMark = text.startsWith("\uFEFF") && above === "" ? "\uFEFF" : "";
+  return byteOrderMark + above + writeRows(table, separator, text.includes("\r\n") ? "\r\n" : "\n");
 }
 
-/** 1.234 would be a thousand in a file with decimal commas; 1.2340 cannot be. */
-function unmistakable(value: number): string {
-  return String(value).replace(/^-?[1-9]\d{0,2}\.\d{3}$/, "$&0");
+/** In the file's own spelling, so that its other numbers keep their meaning. 1,234 could be a thousand; 1,2340 cannot. */
+function unmistakable(value: number, mark: DecimalMark): string {
+  return String(value)
+    .replace(/^-?[1-9]\d{0,2}\.\d{3}$/, "$&0")
+    .replace(".", mark);
 }

@@ -1,0 +1,102 @@
+import assert from "node:assert/strict";
+import { readDevices, writeDeviceRow } from "../../../rules/tables/devices.ts";
+import { zoneOf } from "../../../rules/time/zone.ts";
+import { localTime, SAVED_FORMS } from "../../saved-forms.ts";
+
+const zone = zoneOf("Asia/Shanghai");
+
+function rowsOf(text) {
+  const { table, problems } = readDevices(text, zone);
+  assert.deepEqual(problems, []);
+  return Object.fromEntries(table.rows);
+}
+const attrsOf = (text, device) => rowsOf(text)[device].at(-1).attrs;
+
+describe("devices.csv", () => {
+  const table = {
+    header: ["device", "fleet", "depot", "ratedKva", "cooled", "from"],
+    rows: [
+      ["007", 'Nörd, "A"', "012", 1250.5, true, null],
+      ["007", null, null, 2000, null, localTime("2026-03-02T08:00:05")],
+      ["007", "south", null, null, false, localTime("2026-03-14T18:30:00")],
+      ["赣A1", "south", "340", -7.25, false, null],
+    ],
+  };
+  const first = { fleet: 'Nörd, "A"', depot: "012", ratedKva: 1250.5, cooled: true };
+  const expected = {
+    "007": [
+      { fromMs: -Infinity, attrs: first },
+      { fromMs: Date.parse("2026-03-02T00:00:05Z"), attrs: { ...first, ratedKva: 2000 } },
+      {
+        fromMs: Date.parse("2026-03-14T10:30:00Z"),
+        attrs: { ...first, ratedKva: 2000, fleet: "south", cooled: false },
+      },
+    ],
+    赣A1: [{ fromMs: -Infinity, attrs: { fleet: "south", depot: "340", ratedKva: -7.25, cooled: false } }],
+  };
+
+  for (const [form, save] of Object.entries(SAVED_FORMS)) {
+    it(`reads, and adds a row to, a file with ${form}`, () => {
+      assert.deepEqual(rowsOf(save(table)), expected);
+      const added = writeDeviceRow(save(table), "T9", { ratedKva: 1.234, lang: "no" });
+      assert.deepEqual(rowsOf(added), {
+        ...expected,
+        T9: [{ fromMs: -Infinity, attrs: { ratedKva: 1.234, lang: "no" } }],
+      });
+    });
+  }
+
+  it("keeps codes as text, and numbers as numbers beside a stray word", () => {
+    const text = "Vehicle ID,phone,sim,load\nA,+4712345678,89470000000000000001,10\nB,,,n/a\nC,,,12\nD,,,varies\n";
+    assert.deepEqual(attrsOf(text, "A"), { phone: "+4712345678", sim: "89470000000000000001", load: 10 });
+    assert.deepEqual([attrsOf(text, "B"), attrsOf(text, "D")], [{}, { load: "varies" }]);
+  });
+
+  it("takes an empty file, a bare list, and ids that objects have as keys", () => {
+    assert.deepEqual(rowsOf(""), {});
+    assert.deepEqual(
+      [...readDevices("device\nconstructor\n__proto__\n", zone).table.rows.keys()],
+      ["constructor", "__proto__"],
+    );
+  });
+
+  for (const [text, line, message] of [
+    ["name,fleet\nA,north", 1, /no column is named "device"/],
+    ["vehicle_id,device_id\nA,B", 1, /could each be the device id/],
+    ["device,fleet,Fleet\nA,a,b", 1, /two columns are named "fleet"/],
+    ["device,fleet\nA,north\nA,south", 3, /listed again with another fleet/],
+    ["device,fleet\nA,north\n,south", 3, /names no device/],
+    ["device,kva\nA,12,5", 2, /3 cells and the header 2/],
+    ['device,kva\nA,"1,250"', 2, /reads two ways/],
+    ["device,from\nA,01/02/2026", 2, /day first or month first/],
+    ["device,from\nA,soon", 2, /not a time/],
+    ["device\n3.56307E+14", 2, /rounded by a spreadsheet/],
+    [`device\n${"x".repeat(129)}`, 2, /128 bytes/],
+  ]) {
+    it(`refuses with ${message}`, () => {
+      const [problem] = readDevices(text, zone).problems;
+      assert.match(problem.message, message);
+      assert.equal(problem.line, line);
+    });
+  }
+
+  it("changes a row in place, and takes a value away from a time on", () => {
+    let text = writeDeviceRow("", "A", { route: "r1", fleet: "north" });
+    text = writeDeviceRow(text, "A", { route: "r2" });
+    assert.equal(text, "device,route,fleet\nA,r2,north\n");
+    text = writeDeviceRow(text, "A", { route: null }, 1000);
+    assert.deepEqual(rowsOf(text).A[1], { fromMs: 1000, attrs: { route: null, fleet: "north" } });
+  });
+
+  it("writes no formula, and reads its text back", () => {
+    const attrs = { note: "=1+1", other: "'@x", long: 'a,"b"\nc' };
+    const text = writeDeviceRow("device\n", "-A", attrs);
+    assert.doesNotMatch(text, /(^|,)"?[=@-]/m);
+    assert.deepEqual(attrsOf(text, "-A"), attrs);
+  });
+
+  it("refuses to write what would not read back as given", () => {
+    assert.throws(() => writeDeviceRow("", "A", { From: 1 }), /cannot name an attribute/);
+    assert.throws(() => writeDeviceRow("", "", {}), /names no device/);
+  });
+});
