@@ -26,7 +26,7 @@ function reasonOf(error: unknown): string {
 
 function secretsOf({ url, secret, sasl, headers = {} }: Confidential): string[] {
   const tokens = Object.values(headers).flatMap((value) => [value, value.split(" ").at(-1)]);
-  const found = [url, secret, sasl?.password, ...tokens];
+  const found = [url, secret, sasl?.password, sasl && JSON.stringify(sasl.password).slice(1, -1), ...tokens];
   if (url !== undefined && URL.canParse(url)) {
     const { password, pathname, searchParams } = new URL(url);
     // Chat services put the token of a webhook in its path.

@@ -1,9 +1,16 @@
+import { type Report, under } from "../rules/site/problems.ts";
 import type { JsonSchema, Site } from "../rules/site/site.ts";
 import { DURATION_SCHEMA } from "../rules/time/duration.ts";
-import { BROKERS_SCHEMA, CONNECTION_PROPERTIES, type KafkaConnection, TOPIC_SCHEMA } from "./kafka/connection.ts";
-import { checkShape } from "./shape.ts";
+import {
+  BROKERS_SCHEMA,
+  checkBrokers,
+  CONNECTION_PROPERTIES,
+  type KafkaConnection,
+  TOPIC_SCHEMA,
+} from "./kafka/connection.ts";
+import { checkingBinder, checkShape } from "./shape.ts";
 import { SINK_TYPES } from "./sinks/index.ts";
-import { checkUrl, type Report, type SinkSettings, type SinkStream } from "./sinks/sink.ts";
+import { checkUrl, type SinkSettings, type SinkStream } from "./sinks/sink.ts";
 
 export interface ConsumerSettings extends KafkaConnection {
   /** From a Kafka topic to the MQTT topic that its messages count as published on. */
@@ -84,9 +91,11 @@ function sinksSchema(
 
 function checkSinks(sinks: Record<string, SinkSettings>, report: Report): void {
   for (const [name, settings] of Object.entries(sinks)) {
-    const reportHere: Report = (path, message) => report([name, ...path], message);
-    checkShape(settings, reportHere);
-    SINK_TYPES[settings.type]!.check?.(settings, reportHere);
+    const reportHere = under([name], report);
+    const type = SINK_TYPES[settings.type]!;
+    const binder = checkingBinder(settings.streams ?? type.defaultStreams);
+    checkShape(settings, reportHere, binder);
+    type.check?.(settings, reportHere, binder);
   }
 }
 
@@ -159,7 +168,8 @@ export const CLOUD_SECTIONS = {
   consumers: {
     schema: CONSUMERS_SCHEMA,
     check(value: unknown, report: Report): void {
-      for (const [name, { topics }] of Object.entries(value as Record<string, ConsumerSettings>)) {
+      for (const [name, { brokers, topics }] of Object.entries(value as Record<string, ConsumerSettings>)) {
+        checkBrokers(brokers, under([name], report));
         for (const [topic, target] of Object.entries(topics)) {
           if (!/[{}+#]/.test(target.replaceAll("{key}", ""))) continue;
           report(
@@ -177,7 +187,8 @@ export const CLOUD_SECTIONS = {
       for (const key of ["flink", "sqlGateway"] as const) {
         if (cloud[key] !== undefined) checkUrl(cloud[key], ["http", "https"], report, key);
       }
-      checkSinks(cloud.sinks ?? {}, (path, message) => report(["sinks", ...path], message));
+      checkBrokers(cloud.brokers ?? [], report);
+      checkSinks(cloud.sinks ?? {}, under(["sinks"], report));
     },
   },
 };

@@ -1,8 +1,11 @@
+import { typeOf } from "../rules/expression/check.ts";
 import { compileExpression, recordBinder } from "../rules/expression/compile.ts";
 import { parseExpression, pathsOf } from "../rules/expression/parse.ts";
-import { ExpressionError, type Tree } from "../rules/expression/tree.ts";
+import { type Binder, ExpressionError, type Path, type Tree } from "../rules/expression/tree.ts";
+import type { Report } from "../rules/site/problems.ts";
+import { suggestion } from "../rules/site/suggest.ts";
 import type { FeedRecord } from "./feed.ts";
-import type { Outgoing, Report, SinkSettings, SinkStream } from "./sinks/sink.ts";
+import type { Outgoing, SinkSettings, SinkStream } from "./sinks/sink.ts";
 
 type Parsed = Record<string, unknown>;
 
@@ -33,17 +36,39 @@ export function compileShape(name: string, settings: SinkSettings, keepsLatest: 
   };
 }
 
-export function checkShape({ where, select = [] }: SinkSettings, report: Report): void {
-  if (where !== undefined) checkExpression(["where"], report, () => allOf([parseExpression(where)]));
+const RECORD_FIELDS = [
+  ...["id", "rev", "gateway", "rule", "type", "kind", "device", "driver", "key", "status", "level", "start", "raised"],
+  ...["end", "lat", "lon", "attrs", "area", "data", "replaces", "values", "windows", "notice", "to"],
+];
+
+/** A misspelt name in `where` would quietly filter out everything. Only a reading can have fields of any name. */
+export function checkingBinder(streams: readonly SinkStream[]): Binder<unknown> {
+  return {
+    path(path) {
+      const name = String(path[0]);
+      if (streams.includes("readings") || RECORD_FIELDS.includes(name)) return recordBinder.path(path);
+      throw new ExpressionError(`This sink's records have no "${name}".${suggestion(name, RECORD_FIELDS)}`);
+    },
+  };
+}
+
+export function checkShape({ where, select = [] }: SinkSettings, report: Report, binder: Binder<unknown>): void {
+  if (where !== undefined) {
+    checkExpression(["where"], report, () => {
+      const tree = parseExpression(where);
+      compileExpression(tree, binder);
+      if (!["boolean", "any"].includes(typeOf(tree))) throw new ExpressionError(`"where" must be true or false.`);
+    });
+  }
   for (const [index, [name, text]] of selectionOf(select).entries()) {
     const path = ["select", Array.isArray(select) ? index : name];
-    checkExpression(path, report, () => compileExpression(parseExpression(text), recordBinder));
+    checkExpression(path, report, () => compileExpression(parseExpression(text), binder));
     if (IDENTITY.includes(name) && text !== name) report(path, `"${name}" identifies the record. Choose another name.`);
   }
 }
 
 /** Reports what is wrong with the expression or template that `compile` compiles. */
-export function checkExpression(path: readonly (string | number)[], report: Report, compile: () => unknown): void {
+export function checkExpression(path: Path, report: Report, compile: () => unknown): void {
   try {
     compile();
   } catch (error) {

@@ -1,3 +1,4 @@
+import type { Report } from "../../rules/site/problems.ts";
 import type { JsonSchema } from "../../rules/site/site.ts";
 import { type Pems, TLS_SCHEMA } from "../tls.ts";
 
@@ -13,7 +14,7 @@ export const TOPIC_SCHEMA: JsonSchema = { type: "string", pattern: "^[A-Za-z0-9.
 export const BROKERS_SCHEMA: JsonSchema = {
   type: "array",
   minItems: 1,
-  items: { type: "string", pattern: "^[^\\s/,:]+:\\d{1,5}$", description: "HOST:PORT" },
+  items: { type: "string" },
   description: "Brokers to start from, each as HOST:PORT.",
 };
 
@@ -32,3 +33,11 @@ export const CONNECTION_PROPERTIES: Record<string, JsonSchema> = {
     additionalProperties: false,
   },
 };
+
+export function checkBrokers(brokers: readonly string[], report: Report): void {
+  for (const [index, broker] of brokers.entries()) {
+    const port = Number(/^[^\s/,:]+:(\d+)$/.exec(broker)?.[1]);
+    if (!(port >= 1 && port <= 65_535))
+      report(["brokers", index], "Write each broker as HOST:PORT, such as localhost:9092.");
+  }
+}

@@ -1,4 +1,4 @@
-import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises";
+import { appendFile, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { SinkSettings, SinkStream, SinkType } from "./sink.ts";
 
@@ -8,8 +8,8 @@ interface FileSettings extends SinkSettings {
   keep?: number;
 }
 
-interface OpenFile {
-  handle: FileHandle;
+interface CurrentFile {
+  path: string;
   day: string;
   bytes: number;
 }
@@ -29,34 +29,31 @@ export const fileSink: SinkType<FileSettings> = {
 
   async open({ path, maxBytes = DEFAULT_MAX_BYTES, keep = Infinity }, { dir, zone }) {
     const folder = resolve(dir, path);
-    const files = new Map<SinkStream, OpenFile>();
+    const files = new Map<SinkStream, CurrentFile>();
     return {
       async send(stream, records) {
         const day = new Date(Date.now() + zone.offsetMs(Date.now())).toISOString().slice(0, 10);
         let file = files.get(stream);
-        if (file?.day !== day || file.bytes >= maxBytes || (await file.handle.stat()).nlink === 0) {
-          await file?.handle.close();
-          file = await openNext(folder, stream, { day, maxBytes, keep });
+        if (file?.day !== day || file.bytes >= maxBytes) {
+          file = await nextFile(folder, stream, { day, maxBytes, keep });
           files.set(stream, file);
         }
         const lines = Buffer.from(records.map((record) => `${record.json}\n`).join(""));
-        await file.handle.appendFile(lines);
-        await file.handle.datasync();
+        // Opened anew each time, because users move and delete these files.
+        await appendFile(file.path, lines, { flush: true });
         file.bytes += lines.length;
       },
-      async close() {
-        await Promise.all([...files.values()].map((file) => file.handle.close()));
-      },
+      async close() {},
     };
   },
 };
 
 /** Goes on with the day's last file while that has room. */
-async function openNext(
+async function nextFile(
   folder: string,
   stream: SinkStream,
   { day, maxBytes, keep }: { day: string; maxBytes: number; keep: number },
-): Promise<OpenFile> {
+): Promise<CurrentFile> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const ours = new RegExp(`^${stream}-\\d{4}-\\d\\d-\\d\\d-\\d{6}\\.jsonl$`);
   const names = (await readdir(folder)).filter((name) => ours.test(name)).sort();
@@ -64,13 +61,14 @@ async function openNext(
   const bytes = last === undefined ? 0 : await cutTornLine(join(folder, last));
   const today = names.findLast((name) => name.startsWith(`${stream}-${day}`));
   if (today !== undefined && today === last && bytes < maxBytes) {
-    return { handle: await open(join(folder, today), "a"), day, bytes };
+    return { path: join(folder, today), day, bytes };
   }
   const serial = today === undefined ? 1 : Number(today.slice(-12, -6)) + 1;
-  const handle = await open(join(folder, `${stream}-${day}-${String(serial).padStart(6, "0")}.jsonl`), "a");
+  const path = join(folder, `${stream}-${day}-${String(serial).padStart(6, "0")}.jsonl`);
+  await appendFile(path, "");
   await syncFolder(folder);
   for (const name of names.slice(0, Math.max(0, names.length + 1 - keep))) await rm(join(folder, name));
-  return { handle, day, bytes: 0 };
+  return { path, day, bytes: 0 };
 }
 
 /** A crash can leave half a line, whose record is then sent again. Returns the size that is left. */

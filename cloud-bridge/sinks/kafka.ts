@@ -1,6 +1,6 @@
 import { DAY_MS } from "../../rules/time/duration.ts";
 import type { Compression, TopicLayout } from "../kafka/client.ts";
-import { CONNECTION_PROPERTIES, type KafkaConnection, TOPIC_SCHEMA } from "../kafka/connection.ts";
+import { checkBrokers, CONNECTION_PROPERTIES, type KafkaConnection, TOPIC_SCHEMA } from "../kafka/connection.ts";
 import type { SinkSettings, SinkStream, SinkType } from "./sink.ts";
 
 export interface KafkaSinkSettings extends Omit<SinkSettings, "sasl">, KafkaConnection, TopicLayout {
@@ -50,7 +50,8 @@ export const kafkaSink: SinkType<KafkaSinkSettings> = {
   defaultStreams: ["events", "results", "parts", "readings"],
   keepsLatest: false,
 
-  check({ select, prefix, topics }, report) {
+  check({ brokers, select, prefix, topics }, report) {
+    checkBrokers(brokers, report);
     if (select !== undefined && prefix === undefined && topics === undefined) {
       report(
         ["select"],

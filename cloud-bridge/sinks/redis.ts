@@ -59,10 +59,10 @@ export const redisSink: SinkType<RedisSettings> = {
   defaultStreams: ["events", "results"],
   keepsLatest: true,
 
-  check(settings, report) {
+  check(settings, report, binder) {
     checkUrl(settings.url, ["redis", "rediss"], report);
     for (const key of ["hash", "field", "value"] as const) {
-      checkExpression([key], report, () => compileTemplate(settings[key] ?? "", recordBinder, { zone: zoneOf("UTC") }));
+      checkExpression([key], report, () => compileTemplate(settings[key] ?? "", binder, { zone: zoneOf("UTC") }));
     }
   },
 

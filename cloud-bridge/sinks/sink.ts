@@ -1,3 +1,5 @@
+import type { Binder } from "../../rules/expression/tree.ts";
+import type { Report } from "../../rules/site/problems.ts";
 import type { JsonSchema } from "../../rules/site/site.ts";
 import type { Zone } from "../../rules/time/zone.ts";
 import type { FeedRecord, Stream } from "../feed.ts";
@@ -32,8 +34,6 @@ export interface Sink {
 /** Something in the records is at fault, so that sending the same again cannot help. */
 export class Refusal extends Error {}
 
-export type Report = (path: readonly (string | number)[], message: string) => void;
-
 export interface SinkContext {
   /** The site folder, from which relative paths start. */
   dir: string;
@@ -48,7 +48,8 @@ export interface SinkType<Settings extends SinkSettings = SinkSettings> {
   defaultStreams: readonly SinkStream[];
   /** It holds one revision of each record, where the others append every revision. */
   keepsLatest: boolean;
-  check?(settings: Settings, report: Report): void;
+  /** `binder` refuses the names that the sink's records cannot have. */
+  check?(settings: Settings, report: Report, binder: Binder<unknown>): void;
   open(settings: Settings, context: SinkContext): Promise<Sink>;
 }
 

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { validateHeaderName, validateHeaderValue } from "node:http";
-import { unescape } from "node:querystring";
+import { requestTarget } from "../http.ts";
 import { checkUrl, Refusal, REQUEST_TIMEOUT_MS, type SinkSettings, type SinkType } from "./sink.ts";
 
 interface WebhookSettings extends SinkSettings {
@@ -34,11 +34,10 @@ export const webhookSink: SinkType<WebhookSettings> = {
   },
 
   async open(settings) {
-    const { url, fixedHeaders } = targetOf(settings);
     return {
       async send(stream, records) {
         const body = `[${records.map((record) => record.json).join(",")}]`;
-        const headers = new Headers(fixedHeaders);
+        const { url, headers } = requestTarget(settings.url, settings.headers);
         headers.set("wayside-stream", stream);
         if (settings.secret) headers.set("wayside-signature", signatureOf(body, settings.secret));
         const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
@@ -53,19 +52,6 @@ export const webhookSink: SinkType<WebhookSettings> = {
     };
   },
 };
-
-/** `fetch` takes no URL with a user in it, so that becomes a header. */
-function targetOf(settings: WebhookSettings): { url: URL; fixedHeaders: Headers } {
-  const url = new URL(settings.url);
-  const fixedHeaders = new Headers(settings.headers);
-  fixedHeaders.set("content-type", "application/json");
-  if (url.username || url.password) {
-    const login = Buffer.from(`${unescape(url.username)}:${unescape(url.password)}`);
-    fixedHeaders.set("authorization", `Basic ${login.toString("base64")}`);
-    url.username = url.password = "";
-  }
-  return { url, fixedHeaders };
-}
 
 function signatureOf(body: string, secret: string): string {
   const seconds = Math.floor(Date.now() / 1000);

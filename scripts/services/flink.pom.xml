@@ -11,6 +11,7 @@
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-table-runtime</artifactId><version>2.2.1</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-sql-gateway</artifactId><version>2.2.1</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-json</artifactId><version>2.2.1</version></dependency>
+    <dependency><groupId>org.apache.flink</groupId><artifactId>flink-csv</artifactId><version>2.2.1</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-files</artifactId><version>2.2.1</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-base</artifactId><version>2.2.1</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-sql-connector-kafka</artifactId><version>5.0.0-2.2</version>

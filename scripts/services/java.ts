@@ -7,19 +7,18 @@ import { runToEnd } from "./daemon.ts";
 
 export const CACHE_DIR = fileURLToPath(new URL("../../.cache", import.meta.url));
 
-/** Options of `java` for a small server that starts fast, with the jars of `<name>.pom.xml`. Maven fetches them once. */
-export async function javaOptions(name: "kafka" | "flink"): Promise<string[]> {
+/** The jars of `<name>.pom.xml`, which Maven fetches once. */
+export async function classPath(name: "kafka" | "flink"): Promise<string> {
   const pom = fileURLToPath(new URL(`${name}.pom.xml`, import.meta.url));
   const jars = join(CACHE_DIR, `${name}-jars-${hash("sha1", await readFile(pom)).slice(0, 8)}`);
   if (!existsSync(jars)) await fetchJars(name, pom, jars);
-  return [
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-XX:-UsePerfData",
-    "-Dorg.slf4j.simpleLogger.showDateTime=true",
-    "-cp",
-    join(jars, "*"),
-  ];
+  return join(jars, "*");
+}
+
+/** Options of `java` for a small server that starts fast. */
+export async function javaOptions(name: "kafka" | "flink"): Promise<string[]> {
+  const quick = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"];
+  return [...quick, "-Dorg.slf4j.simpleLogger.showDateTime=true", "-cp", await classPath(name)];
 }
 
 async function fetchJars(name: string, pom: string, jars: string): Promise<void> {

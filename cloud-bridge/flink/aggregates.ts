@@ -1,0 +1,132 @@
+import { GAMMA, OFFSET } from "../../rules/aggregates/histogram.ts";
+import type { AggregateFunction } from "../../rules/aggregates/tally.ts";
+import { NEWLINE } from "./sql.ts";
+import { as, boxedAt, isPresent, type SqlValue, toJson, unbox } from "./value.ts";
+
+/** A column of the cells that an aggregate is taken over, and how each source fills it. */
+export interface Input {
+  type: string;
+  /** From a part's tally as JSON, or with `items` from one of those. */
+  fromPart(tally: string): string;
+  /** From one device's value, for `perDevice`. `time` is that of a `first` or `last`. */
+  fromDevice(value: SqlValue, time: string): string;
+}
+
+/** The SQL form of an aggregate function. It gives what `tallyValue` gives, once rounded. */
+export interface SqlAggregate {
+  inputs: readonly Input[];
+  /** For a tally that holds a collection: its items as lines of text, each of which becomes a cell. */
+  items?(tally: string): string;
+  over(...inputs: string[]): string;
+  value(merged: string): SqlValue;
+}
+
+export function rounded(number: string): string {
+  return `CASE WHEN ABS(${number}) < 1E15 THEN FLOOR(${number} * 1E6 + 5E-1) / 1E6 WHEN ABS(${number}) <= 1.7E308 THEN ${number} END`;
+}
+
+const member = (tally: string, name: string, type: string): string =>
+  `TRY_CAST(JSON_VALUE(${tally}, 'lax $.${name}') AS ${type})`;
+
+const COUNT: Input = {
+  type: "BIGINT",
+  fromPart: (tally) => member(tally, "n", "BIGINT"),
+  fromDevice: (value) =>
+    `CASE WHEN ${isPresent(value)} AND ${as("boolean", value)} IS NOT FALSE THEN CAST(1 AS BIGINT) END`,
+};
+
+const NUMBERS: Input = { ...COUNT, fromDevice: (value) => COUNT.fromDevice({ number: value.number }, "") };
+
+const NUMBER: Input = {
+  type: "DOUBLE",
+  fromPart: (tally) => member(tally, "v", "DOUBLE"),
+  fromDevice: (value) => as("number", value),
+};
+
+/** Decimal, so that taking a revised part out again leaves no residue. */
+const ADDEND: Input = {
+  type: "DECIMAL(38, 15)",
+  fromPart: (tally) => `TRY_CAST(${NUMBER.fromPart(tally)} AS ${ADDEND.type})`,
+  fromDevice: (value) => `TRY_CAST(${as("number", value)} AS ${ADDEND.type})`,
+};
+
+const TIME_SHIFT = "2000000000000000";
+
+/** Text that sorts by time and then device, and ends in the value. The shift gives every time 16 digits. */
+const stamped = (time: string, boxed: string): string =>
+  `CONCAT(CAST(${time} + ${TIME_SHIFT} AS STRING), COALESCE(device, ''), ${NEWLINE}, ${boxed})`;
+
+const TIMED: Input = {
+  type: "STRING",
+  fromPart: (tally) => stamped(member(tally, "t", "BIGINT"), boxedAt(tally, "'lax $.v'")),
+  fromDevice: (value, time) =>
+    `CASE WHEN ${isPresent(value)} THEN ${stamped(time, `CONCAT('[', ${toJson(value)}, ']')`)} END`,
+};
+
+export function timeOf(fn: AggregateFunction, merged: string): string {
+  return fn === "first" || fn === "last" ? `(CAST(SUBSTRING(${merged}, 1, 16) AS BIGINT) - ${TIME_SHIFT})` : "0";
+}
+
+const ITEM: Input = {
+  type: "STRING",
+  fromPart: (item) => item,
+  fromDevice: (value) => `NULLIF(${toJson(value)}, 'null')`,
+};
+
+const BUCKET: Input = {
+  type: "DOUBLE",
+  fromPart: (bin) => `TRY_CAST(SPLIT_INDEX(${bin}, ':', 0) AS DOUBLE)`,
+  fromDevice(value) {
+    const x = as("number", value);
+    return `SIGN(${x}) * GREATEST(CEIL(LN(GREATEST(ABS(${x}), 1E-300)) / LN(${GAMMA}E0)) + ${OFFSET}, 0E0)`;
+  },
+};
+
+const FREQUENCY: Input = { ...NUMBERS, fromPart: (bin) => `TRY_CAST(SPLIT_INDEX(${bin}, ':', 1) AS BIGINT)` };
+
+const number = (merged: string): SqlValue => ({ number: merged });
+const orZero = (merged: string): string => `COALESCE(CAST(${merged} AS DOUBLE), 0E0)`;
+
+function timed(extreme: string): SqlAggregate {
+  return {
+    inputs: [TIMED],
+    over: (stamp) => `${extreme}(${stamp})`,
+    value: (merged) => unbox(`REGEXP_EXTRACT(${merged}, '\\n([^\\n]*)\\z', 1)`),
+  };
+}
+
+/**
+ * PERCENTILE interpolates between two ranks. With every value counted COPIES times, and the fraction a hair lower,
+ * both ranks fall among the copies of the value that has the nearest rank. That holds for up to two billion values.
+ */
+const COPIES = 2_000_000_000;
+
+function percentile(fraction: number): SqlAggregate {
+  const hair = (2 * (1 - fraction) ** 2) / COPIES;
+  return {
+    inputs: [BUCKET, FREQUENCY],
+    items: (tally) => `REPLACE(REGEXP_REPLACE(JSON_QUERY(${tally}, 'lax $.bins'), '[{}"]', ''), ',', ${NEWLINE})`,
+    over: (bucket, count) => `ROUND(PERCENTILE(${bucket}, ${fraction - hair}E0, ${count} * ${COPIES}))`,
+    value: (bucket) =>
+      number(`(SIGN(${bucket}) * 2E0 * POWER(${GAMMA}E0, ABS(${bucket}) - ${OFFSET}) / (${GAMMA}E0 + 1E0))`),
+  };
+}
+
+export const SQL_AGGREGATES: Record<AggregateFunction, SqlAggregate> = {
+  count: { inputs: [COUNT], over: (n) => orZero(`SUM(${n})`), value: number },
+  sum: { inputs: [ADDEND], over: (v) => orZero(`SUM(${v})`), value: number },
+  avg: { inputs: [ADDEND, NUMBERS], over: (v, n) => `CAST(SUM(${v}) AS DOUBLE) / NULLIF(SUM(${n}), 0)`, value: number },
+  min: { inputs: [NUMBER], over: (v) => `MIN(${v})`, value: number },
+  max: { inputs: [NUMBER], over: (v) => `MAX(${v})`, value: number },
+  first: timed("MIN"),
+  last: timed("MAX"),
+  distinct: {
+    inputs: [ITEM],
+    items: (tally) => `ARRAY_JOIN(JSON_QUERY(${tally}, 'lax $.set' RETURNING ARRAY<STRING>), ${NEWLINE})`,
+    over: (item) => orZero(`COUNT(DISTINCT ${item})`),
+    value: number,
+  },
+  p50: percentile(0.5),
+  p95: percentile(0.95),
+  p99: percentile(0.99),
+};

@@ -1,0 +1,120 @@
+import { hash } from "node:crypto";
+import type { Site } from "../../rules/site/site.ts";
+import { DAY_MS, parseDuration } from "../../rules/time/duration.ts";
+import type { Rule } from "../../rules/types/rule.ts";
+import { UsageError } from "../../rules/usage-error.ts";
+import { cloudOf, uplinkOf } from "../cluster.ts";
+import { topicOf } from "../sinks/kafka.ts";
+import { readPems } from "../tls.ts";
+import { literal } from "./sql.ts";
+import { analystTables, jobTables, type KafkaAccess } from "./tables.ts";
+import { totalsQuery } from "./totals.ts";
+
+/** The Flink job that a site's window rules make. */
+export interface Job {
+  /** It ends in a digest of the queries and their input, so jobs of one name can take over each other's state. */
+  name: string;
+  properties: Record<string, string>;
+  tables: string[];
+  statementSet: string;
+}
+
+/** Whether a job on the cluster is this site's, made from today's rules or from earlier ones. */
+export function isJobOf(site: Site, jobName: string): boolean {
+  return jobName.replace(/ \([0-9a-f]{8}\)$/, "") === cloudOf(site).job && jobName.endsWith(")");
+}
+
+export async function compileJob(site: Site, dir: string): Promise<Job> {
+  const { brokers, sasl, tls } = uplinkOf(site);
+  return jobOf(site, {
+    uplink: uplinkOf(site),
+    brokers: cloudOf(site).brokers ?? brokers,
+    sasl,
+    pems: await readPems(tls, dir),
+  });
+}
+
+/** The job as a script for Flink's SQL client. */
+export async function jobScript(site: Site, dir: string): Promise<string> {
+  const { properties, tables, statementSet } = jobOf(site, await printableAccess(site, dir));
+  const settings = Object.entries(properties).map(([key, value]) => `SET ${literal(key)} = ${literal(value)}`);
+  return script([settings.join(";\n"), ...tables, `EXECUTE ${statementSet}`]);
+}
+
+export async function analystScript(site: Site, dir: string): Promise<string> {
+  return script([
+    `SET 'table.local-time-zone' = ${literal(site.zone)}`,
+    ...analystTables(await printableAccess(site, dir), site),
+  ]);
+}
+
+function script(statements: string[]): string {
+  return statements.map((statement) => `${statement};\n`).join("\n");
+}
+
+/** With a placeholder for each secret. */
+async function printableAccess(site: Site, dir: string): Promise<KafkaAccess> {
+  const uplink = uplinkOf(site);
+  const pems = await readPems(uplink.tls, dir);
+  return {
+    uplink,
+    brokers: cloudOf(site).brokers ?? uplink.brokers,
+    sasl: uplink.sasl && { ...uplink.sasl, username: "${KAFKA_USERNAME}", password: "${KAFKA_PASSWORD}" },
+    pems: pems?.key ? { ...pems, key: "${KAFKA_KEY}" } : pems,
+  };
+}
+
+function jobOf(site: Site, kafka: KafkaAccess): Job {
+  const rules = site.rules.filter((rule) => rule.window).sort((a, b) => (a.id < b.id ? -1 : 1));
+  if (rules.length === 0) throw new UsageError("The site has no window rule, so Flink has nothing to merge.");
+  const { streams, select } = kafka.uplink;
+  if (select !== undefined || streams?.includes("parts") === false) {
+    throw new UsageError(
+      `Flink merges whole parts: the kafka sink needs "parts" among its "streams", and no "select".`,
+    );
+  }
+  const cloud = cloudOf(site);
+  const inserts = rules.map((rule) => `INSERT INTO totals\n${totalsQuery(rule.id, rule.window!)};\n`);
+  const statementSet = `STATEMENT SET BEGIN\n\n${inserts.join("\n")}\nEND`;
+  const identity = [statementSet, kafka.brokers, topicOf(kafka.uplink, "parts"), topicOf(kafka.uplink, "totals")];
+  const name = `${cloud.job} (${hash("sha1", JSON.stringify(identity)).slice(0, 8)})`;
+  const stateMs = site.lateHorizonMs + Math.max(...rules.map(longestRowMs)) + DAY_MS;
+  const properties = {
+    "pipeline.name": name,
+    "parallelism.default": String(cloud.parallelism),
+    "execution.checkpointing.interval": `${Math.ceil(parseDuration(cloud.checkpointEvery)!)}ms`,
+    ...(cloud.state !== undefined && {
+      "execution.checkpointing.dir": `${cloud.state}/checkpoints`,
+      "execution.checkpointing.savepoint-dir": `${cloud.state}/savepoints`,
+    }),
+    "table.exec.state.ttl": `${Math.ceil(stateMs / DAY_MS)}d`,
+    ...FIXED_PROPERTIES,
+  };
+  return { name, properties, tables: jobTables(kafka, `${cloud.job}.flink`), statementSet };
+}
+
+/** For how long a row takes parts that are on time. */
+function longestRowMs({ spec, window }: Rule): number {
+  const { size } = spec.window as { size: string };
+  return (parseDuration(size) ?? Number.parseInt(size, 10) * 31 * DAY_MS) + window!.graceMs;
+}
+
+const FIXED_PROPERTIES = {
+  // Fixed, because a savepoint can be restored at any parallelism up to the maximum that it was taken with.
+  "pipeline.max-parallelism": "240",
+  "pipeline.object-reuse": "true",
+  "execution.checkpointing.mode": "EXACTLY_ONCE",
+  "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+  // A checkpoint that times out while Kafka is away is no reason to spend a restart.
+  "execution.checkpointing.tolerable-failed-checkpoints": "10",
+  "restart-strategy.type": "failure-rate",
+  "restart-strategy.failure-rate.max-failures-per-interval": "3",
+  "restart-strategy.failure-rate.failure-rate-interval": "10min",
+  "restart-strategy.failure-rate.delay": "1min",
+  "table.exec.mini-batch.enabled": "true",
+  "table.exec.mini-batch.allow-latency": "500ms",
+  "table.exec.mini-batch.size": "100000",
+  // A total's revision relies on the cells of a part reaching the aggregate in order.
+  "table.optimizer.agg-phase-strategy": "ONE_PHASE",
+  "table.exec.sink.upsert-materialize": "NONE",
+};
