@@ -31,6 +31,8 @@ export const LIMITS = {
   deviceRows: 1_000_000,
   /** How far a reading may be ahead of the gateway's clock. */
   aheadMs: 10 * 60_000,
+  /** How many of one device's readings may share a `ts`. */
+  readingsPerInstant: 10_000,
   /** How many rows of a sliding window one reading may fall into. */
   panesPerWindow: 1440,
 } as const;

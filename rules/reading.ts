@@ -38,8 +38,17 @@ function seqOf({ fields }: Reading): number {
 }
 
 /** The order of one device's readings: by `ts`, then `seq`, then content. Zero means equal readings. */
-export function compareReadings(a: Reading, b: Reading): number {
-  return a.ts - b.ts || seqOf(a) - seqOf(b) || compareText(contentOf(a), contentOf(b));
+export function compareReadings(a: Reading, b: Reading, content = contentOf): number {
+  return a.ts - b.ts || seqOf(a) - seqOf(b) || compareText(content(a), content(b));
+}
+
+export function sortReadings(readings: Reading[]): Reading[] {
+  const contents = new Map<Reading, string>();
+  const content = (reading: Reading): string => {
+    if (!contents.has(reading)) contents.set(reading, contentOf(reading));
+    return contents.get(reading) as string;
+  };
+  return readings.sort((a, b) => compareReadings(a, b, content));
 }
 
 /** A reading as `export` prints it. */
@@ -52,4 +61,9 @@ export function flatReading(reading: Reading): Fields {
     ...valuesOf(reading),
     ...(flags.length > 0 && { flags }),
   };
+}
+
+/** Whether an equal reading is a second one and no duplicate, as two equal lines of a log are. */
+export function isRepeatable(reading: Reading, kind: { dedupe: boolean } | undefined): boolean {
+  return kind?.dedupe === false && reading.fields.id === undefined;
 }

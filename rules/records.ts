@@ -63,8 +63,8 @@ export interface PartRecord {
   status: Status;
   start: string;
   end: string;
-  /** The rows that the pane counts in: one if the window tumbles. `id` is the row's id. */
-  windows: { id: string; start: string; end: string }[];
+  /** The rows that the pane counts in. `id` is the row's id; `attrs` is there if `compute` reads it. */
+  windows: { id: string; start: string; end: string; attrs?: Attrs }[];
   /** By aggregate name. An aggregate that took no value is absent. */
   values: Record<string, Tally>;
 }

@@ -15,6 +15,8 @@ export const REJECTION_CODES = [
   "invalid",
   "unmapped",
   "too-many-faults",
+  "too-many-devices",
+  "stuck-clock",
 ] as const;
 
 /** What is wrong with one would-be reading. */

@@ -1,0 +1,84 @@
+import type { Command } from "commander";
+import type { FileOptions } from "../gateway/files/options.ts";
+import { type Format, printRecords } from "../gateway/files/print.ts";
+import { replayFiles } from "../gateway/files/replay-files.ts";
+import type { Replayed } from "../rules/engine/replay.ts";
+import { problemText } from "../rules/site/problems.ts";
+import type { Site } from "../rules/site/site.ts";
+import { suggestion } from "../rules/site/suggest.ts";
+import { UsageError } from "../rules/usage-error.ts";
+import { addFileOptions, type FileFlags, fileOptionsOf, fileReport, formatOption } from "./file-options.ts";
+import { openSite } from "./site.ts";
+import { timeOption } from "./time-option.ts";
+
+interface Flags extends FileFlags {
+  source?: string;
+  until?: string;
+  results?: boolean;
+  format: Format;
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("replay")
+    .description("Run a site's rules over CSV, JSON Lines or GPX files; it needs no gateway and stores nothing")
+    .argument("<site>", "the site's folder")
+    .argument("<file...>", "recorded readings; - is standard input");
+  addFileOptions(command)
+    .option("--source <name>", "read each line as a message of this source")
+    .option("--until <time>", "run timers up to this time (default: the newest reading)")
+    .option("--results", "print window rows in place of events")
+    .addOption(formatOption())
+    .addHelpText("after", "\nExample:\n  wayside replay my-site trip.csv --zone Asia/Shanghai --map speed=gps_speed")
+    .action(run);
+}
+
+function sourceRoute(site: Site, name: string): FileOptions["route"] {
+  return (device) => {
+    const route = site.decoder.source(name, device);
+    if (route) return route;
+    throw new UsageError(
+      `wayside.json has no source "${name}".${suggestion(name, Object.keys(site.settings.sources ?? {}))}`,
+    );
+  };
+}
+
+function summary(
+  site: Site,
+  { events, results, readings, duplicates, devices, skipped }: Replayed,
+  rejected: number,
+): string[] {
+  const counts = `${readings} readings of ${devices} ${devices === 1 ? "device" : "devices"}, ${duplicates} duplicates, ${rejected} rejected`;
+  const rows = site.rules.some((rule) => rule.window) ? `, ${results.length} window rows (--results)` : "";
+  return [
+    `${counts}: ${events.length} ${events.length === 1 ? "event" : "events"}${rows}.`,
+    ...[...skipped].map(
+      ([rule, count]) => `Rule "${rule}" skipped ${count} readings that lacked a value or a good fix.`,
+    ),
+  ];
+}
+
+async function run(dir: string, paths: string[], flags: Flags): Promise<void> {
+  const site = await openSite(dir, { offline: true });
+  for (const warning of site.warnings)
+    console.error(problemText({ ...warning, message: `warning: ${warning.message}` }));
+  const options = fileOptionsOf(flags, site);
+  const untilMs = timeOption("--until", flags.until, options.zone);
+  const route = flags.source === undefined ? undefined : sourceRoute(site, flags.source);
+  const report = fileReport();
+  const replayed = await replayFiles(site, paths, { ...options, route, untilMs }, report).finally(() =>
+    report.finish(),
+  );
+  if (replayed.readings === 0) throw new Error("No row could be used.");
+  const records = flags.results ? replayed.results : replayed.events;
+  await printRecords(firstRevisions(records), flags.format, process.stdout);
+  console.error(summary(site, replayed, report.badRows).join("\n"));
+  const otherKinds = new Set(site.rules.map(({ kind }) => kind));
+  if (records.length === 0 && !flags.source && otherKinds.size > 0 && !otherKinds.has(flags.kind)) {
+    console.error(`No rule is about the kind "${flags.kind}". Did you mean --kind ${[...otherKinds][0]}?`);
+  }
+}
+
+function* firstRevisions(records: { id: string }[]): Generator<object> {
+  for (const { id, ...rest } of records) yield { id, rev: 1, ...rest };
+}

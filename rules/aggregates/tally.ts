@@ -1,0 +1,101 @@
+import type { Scalar, Tally } from "../records.ts";
+import { partitionPoint } from "../sorted.ts";
+import { bucketOf, percentile } from "./histogram.ts";
+
+export const AGGREGATE_FUNCTIONS = [
+  "count",
+  "sum",
+  "min",
+  "max",
+  "avg",
+  "first",
+  "last",
+  "distinct",
+  "p50",
+  "p95",
+  "p99",
+] as const;
+export type AggregateFunction = (typeof AGGREGATE_FUNCTIONS)[number];
+
+export function isScalar(value: unknown): value is Scalar {
+  return value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+}
+
+/** Six decimals hide the order in which a sum was added up. */
+export function rounded(value: number): number {
+  return Math.abs(value) < 1e15 ? Math.round(value * 1e6) / 1e6 + 0 : value;
+}
+
+function addDistinct(tally: Tally, text: string): void {
+  const set = (tally.set ??= []);
+  const at = partitionPoint(set.length, (index) => (set[index] as string) < text);
+  if (set[at] !== text) set.splice(at, 0, text);
+}
+
+function addNumber(fn: AggregateFunction, tally: Tally, value: number): void {
+  const held = tally.v as number;
+  if (tally.n === 0) tally.v = value;
+  else if (fn === "min") tally.v = Math.min(held, value);
+  else if (fn === "max") tally.v = Math.max(held, value);
+  // A sum that overflowed could not be stored as JSON.
+  else tally.v = Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, held + value));
+}
+
+function addTimed(fn: "first" | "last", tally: Tally, value: Scalar, timeMs: number): void {
+  if (tally.t !== undefined && (fn === "first" ? timeMs >= tally.t : timeMs < tally.t)) return;
+  tally.v = value;
+  tally.t = timeMs;
+}
+
+function addToBin(tally: Tally, bucket: number | string, count: number): void {
+  const bins = (tally.bins ??= {});
+  bins[bucket] = (bins[bucket] ?? 0) + count;
+}
+
+/** Takes one value in. What the function cannot use, such as text in a sum, is passed over. */
+export function addValue(fn: AggregateFunction, tally: Tally, value: unknown, timeMs: number): void {
+  switch (fn) {
+    case "count":
+      if (value === undefined || value === null || value === false) return;
+      break;
+    case "sum":
+    case "avg":
+    case "min":
+    case "max":
+      if (!Number.isFinite(value)) return;
+      addNumber(fn, tally, value as number);
+      break;
+    case "first":
+    case "last":
+      if (value === null || !isScalar(value)) return;
+      addTimed(fn, tally, value, timeMs);
+      break;
+    case "distinct":
+      if (value === null || !isScalar(value)) return;
+      addDistinct(tally, JSON.stringify(value));
+      break;
+    default:
+      if (!Number.isFinite(value)) return;
+      addToBin(tally, bucketOf(value as number), 1);
+  }
+  tally.n += 1;
+}
+
+export function mergeTally(fn: AggregateFunction, into: Tally, from: Tally): void {
+  if (from.n === 0) return;
+  if (fn === "first" || fn === "last") addTimed(fn, into, from.v ?? null, from.t ?? 0);
+  else if (typeof from.v === "number") addNumber(fn, into, from.v);
+  for (const text of from.set ?? []) addDistinct(into, text);
+  for (const bucket in from.bins) addToBin(into, bucket, from.bins[bucket] ?? 0);
+  into.n += from.n;
+}
+
+/** Of no values, a count or a sum is 0 and anything else is null. */
+export function tallyValue(fn: AggregateFunction, tally: Tally): Scalar {
+  if (fn === "count") return tally.n;
+  if (fn === "distinct") return tally.set?.length ?? 0;
+  if (tally.n === 0) return fn === "sum" ? 0 : null;
+  if (fn === "avg") return rounded((tally.v as number) / tally.n);
+  const value = tally.bins ? percentile(tally.bins, tally.n, Number(fn.slice(1))) : (tally.v ?? null);
+  return typeof value === "number" ? rounded(value) : value;
+}

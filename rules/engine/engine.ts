@@ -1,0 +1,224 @@
+import { FLAGS, type Reading } from "../reading.ts";
+import { URGENCY } from "../types/rule.ts";
+import { type Job, Line } from "./agenda.ts";
+import { readingsPerMark } from "./courses.ts";
+import { Group } from "./group.ts";
+import { Collector } from "./outputs.ts";
+import type { EngineParts } from "./ports.ts";
+import { Publisher } from "./publisher.ts";
+import { Refresher } from "./refresher.ts";
+import { Registry } from "./registry.ts";
+import type { Track } from "./track.ts";
+import { putMark, spanning } from "./trail.ts";
+
+/** Late readings that come within this time of each other cause one rewind. */
+const COALESCE_MS = 100;
+/** How often a track that is reporting is looked at, and how often at most a window's rows are refreshed. */
+const LOOK_MS = 1000;
+/** A running total is published once its device has paused this long, and otherwise at this age. */
+const PAUSE_MS = 1500;
+const TOTALS_MS = 30_000;
+
+/**
+ * The rules, live. A reading in order is judged at once; all else is work that `settle` and `work` do, and this class
+ * decides what goes first. Whatever the order of readings, once no work is left the conclusions equal `replay`'s.
+ */
+export class Engine {
+  readonly registry: Registry;
+  /** By rule: how many readings in order it has skipped since the start. */
+  readonly skips = new Map<string, number>();
+  private readonly parts: EngineParts;
+  private readonly publisher: Publisher;
+  private readonly refresher: Refresher;
+  private readonly out: Collector;
+  /** What an alarm may hang on: done before the next reading's turn. */
+  private readonly urgent = new Line<Track | Group>();
+  private readonly chores = new Line<Track | Group>();
+  private readonly rewinds = new Line<Job>();
+  private turn = 0;
+  /** While set, nothing waits for a better moment. */
+  private hurried = false;
+
+  constructor(parts: EngineParts) {
+    this.parts = parts;
+    this.registry = new Registry(parts.editions, parts.shelf, parts.heads, parts.clock);
+    this.publisher = new Publisher(this.registry, parts.shelf, parts.conclusions, (trail, time) =>
+      this.changedAt(trail, time),
+    );
+    this.refresher = new Refresher(parts, this.registry, this.publisher, (group) => this.outdate(group));
+    this.out = new Collector(parts.editions.current, false);
+    this.out.skips = this.skips;
+  }
+
+  /** The uptime at which there is next something to do. */
+  get nextAt(): number {
+    return this.urgent.size + this.chores.size + this.rewinds.size > 0 ? 0 : this.registry.agenda.nextAt;
+  }
+
+  /** How many tracks and groups wait for a correction or a refresh. */
+  get backlog(): number {
+    return this.chores.size + this.rewinds.size;
+  }
+
+  /** Judges a reading that is in the history already and is no duplicate. */
+  accept(track: Track, reading: Reading): void {
+    if (reading.flags & FLAGS.unjudged) return;
+    this.registry.edit(track);
+    if (!track.heard) this.firstHeard(track);
+    else if (reading.ts <= track.newest) {
+      if (this.parts.conclusions.reading) (track.unsent ??= new Set()).add(reading.ts);
+      return this.changedAt(track, reading.ts);
+    } else if (track.unmarked >= (track.markEvery ||= readingsPerMark(0))) this.mark(track);
+    this.step(track, reading);
+  }
+
+  /** To be called when `editions.current` has changed, and once for the first. */
+  siteChanged(): void {
+    const { current } = this.parts.editions;
+    for (const { kind, device } of current.awaited()) {
+      if (this.registry.track(kind, device) || this.registry.tracksOf(device).some(({ heard }) => heard)) continue;
+      const track = this.registry.addTrack(kind, device);
+      track.newest = current.sinceMs;
+      track.heardAt = current.uptimeMs;
+    }
+    for (const track of this.registry.tracks()) {
+      this.registry.edit(track);
+      track.urgency = URGENCY.soon;
+      this.chores.add(track);
+    }
+  }
+
+  /** Does what an alarm may hang on. To be called after each batch of readings. */
+  settle(): void {
+    for (let trail = this.urgent.take(); trail; trail = this.urgent.take()) this.tend(trail);
+  }
+
+  /** Does background work for as long as `more` allows. Returns false once nothing is left for now. */
+  work(more: () => boolean): boolean {
+    do {
+      const due = this.registry.agenda.takeDue();
+      if (due) this.look(due);
+      else if (this.chores.size > 0 && (this.rewinds.size === 0 || this.turn++ % 2 === 0))
+        this.tend(this.chores.take() as Track | Group);
+      else if (this.rewinds.size > 0) this.advance(this.rewinds.take() as Job);
+      else if (this.urgent.size === 0) return false;
+      this.settle();
+    } while (more());
+    return true;
+  }
+
+  /** Brings every conclusion up to date, with no waiting and no pause. */
+  catchUp(): void {
+    this.hurried = true;
+    for (const track of this.registry.tracks())
+      if (track.late || track.urgency !== URGENCY.none) this.chores.add(track);
+    for (const group of this.registry.groups.values()) if (group.stale) this.chores.add(group);
+    this.work(() => true);
+    this.hurried = false;
+  }
+
+  /** Saves a track's state where a rewind can start from it. */
+  mark(track: Track): void {
+    const state = track.run.save();
+    putMark(this.parts.shelf, track, { time: track.newest, state, sealed: track.sealed });
+    track.sealed = [];
+    track.unmarked = 0;
+    track.markEvery = readingsPerMark(state.length);
+  }
+
+  private firstHeard(track: Track): void {
+    track.heard = true;
+    this.registry.heard += 1;
+    for (const awaited of this.registry.tracksOf(track.device)) {
+      this.registry.edit(awaited);
+      awaited.urgency = URGENCY.now;
+      this.urgent.add(awaited);
+    }
+  }
+
+  private step(track: Track, reading: Reading): void {
+    const { out } = this;
+    const { editions, conclusions, clock } = this.parts;
+    const { current } = editions;
+    const { versions } = track;
+    if (versions[versions.length - 1]?.[1] !== current.version) {
+      versions.push([reading.ts, current.version]);
+      track.provisional = true;
+    }
+    out.sharing = conclusions.sharing;
+    const sample = track.run.step(reading, current, out);
+    track.newest = reading.ts;
+    track.heardAt = clock.uptimeMs;
+    track.unmarked += 1;
+    conclusions.reading?.(sample, 0, false);
+    if (out.outputs.length > 0) this.publisher.seal(track, out.take());
+    if (track.provisional || reading.ts >= track.wakeAt) out.changed(URGENCY.now);
+    if (out.urgency < track.urgency) {
+      if (track.urgency === URGENCY.none) track.staleAt = clock.uptimeMs;
+      track.urgency = out.urgency;
+      if (out.urgency === URGENCY.now) this.urgent.add(track);
+    }
+    out.urgency = URGENCY.none;
+    this.registry.agenda.set(track, clock.uptimeMs + LOOK_MS);
+  }
+
+  private changedAt(trail: Track | Group, time: number): void {
+    this.registry.edit(trail);
+    trail.late = spanning(trail.late, { from: time, to: time });
+    if (trail instanceof Group) this.outdate(trail);
+    else if (this.hurried) this.chores.add(trail);
+    else this.registry.agenda.set(trail, this.parts.clock.uptimeMs + COALESCE_MS);
+  }
+
+  private outdate(group: Group): void {
+    this.registry.edit(group);
+    group.stale = true;
+    const at = group.freshAt + LOOK_MS;
+    if (!group.patient) this.urgent.add(group);
+    else if (this.hurried || at <= this.parts.clock.uptimeMs) this.chores.add(group);
+    else this.registry.agenda.set(group, at);
+  }
+
+  /** Something has come due: decides whether it needs work, and how soon. */
+  private look(trail: Track | Group): void {
+    const { agenda } = this.registry;
+    const { uptimeMs } = this.parts.clock;
+    this.registry.edit(trail);
+    if (trail instanceof Group) return this.outdate(trail);
+    const waitMs = trail.heard && !trail.provisional ? trail.run.deadline() - trail.clockAt(uptimeMs) : 0;
+    if (waitMs <= 0) {
+      trail.urgency = URGENCY.now;
+      this.urgent.add(trail);
+      return;
+    }
+    const watched = trail.urgency === URGENCY.later || [...(trail.watchers ?? [])].some(({ live }) => live.length > 0);
+    const publishAt = Math.min(
+      trail.staleAt + TOTALS_MS,
+      watched ? trail.heardAt + PAUSE_MS : Number.POSITIVE_INFINITY,
+    );
+    const stale = trail.urgency !== URGENCY.none;
+    if (trail.late || trail.urgency <= URGENCY.soon || (stale && publishAt <= uptimeMs)) this.chores.add(trail);
+    agenda.set(
+      trail,
+      Math.min(uptimeMs + waitMs, stale && publishAt > uptimeMs ? publishAt : Number.POSITIVE_INFINITY),
+    );
+  }
+
+  private tend(trail: Track | Group): void {
+    this.registry.edit(trail);
+    if (trail instanceof Group) {
+      if (trail.rewinding === null) this.advance(this.refresher.mergeGroup(trail));
+      return;
+    }
+    // An alarm from a live reading does not wait for the history behind it.
+    const alarmed = trail.urgency === URGENCY.now;
+    if (alarmed || !trail.late || trail.rewinding) this.refresher.showTrack(trail, false);
+    if (!trail.late || trail.rewinding) return;
+    if (alarmed && !this.hurried) this.registry.agenda.set(trail, this.parts.clock.uptimeMs + COALESCE_MS);
+    else this.advance(this.refresher.rewindTrack(trail, (time) => this.changedAt(trail, time)));
+  }
+
+  private advance(job: Job): void {
+    if (!job.next().done) this.rewinds.add(job);
+  }
+}

@@ -1,0 +1,62 @@
+import { compareText } from "../reading.ts";
+import type { Scalar } from "../records.ts";
+import type { Merger } from "../types/rule.ts";
+import type { Editions } from "./edition.ts";
+import type { Collector, Part } from "./outputs.ts";
+
+export interface GroupIdentity {
+  rule: string;
+  values: Scalar[];
+}
+
+/** The second stage for one group: its parts, in order of time, under the newest rule that any of them knows. */
+export class GroupRun {
+  private readonly group: GroupIdentity;
+  private readonly editions: Editions;
+  private version = 0;
+  /** Null until there has been a part. */
+  state: unknown = null;
+
+  /** `saved` is what `save` gave. */
+  constructor(group: GroupIdentity, editions: Editions, saved?: string) {
+    this.group = group;
+    this.editions = editions;
+    if (saved) [this.version, this.state] = JSON.parse(saved) as [number, unknown];
+  }
+
+  save(): string {
+    return JSON.stringify([this.version, this.state]);
+  }
+
+  /** Takes all the parts of one time. */
+  step(time: number, parts: Part[], clock: number, out: Collector): void {
+    parts.sort((a, b) => compareText(a[1], b[1]));
+    for (const [version] of parts) this.version = Math.max(this.version, version);
+    const merger = this.merger(out);
+    this.state ??= merger.start(this.group.values);
+    merger.step(
+      this.state,
+      time,
+      parts.map((part) => part[2]),
+      out,
+      clock,
+    );
+  }
+
+  /** Emits what is live at a time, and returns the next deadline. The run is of no further use for steps. */
+  view(clock: number, out: Collector): number {
+    if (this.state === null) return Number.POSITIVE_INFINITY;
+    const merger = this.merger(out);
+    if (merger.deadline(this.state) <= clock) merger.expire(this.state, clock, out);
+    merger.live(this.state, out);
+    return merger.deadline(this.state);
+  }
+
+  merger(out: Collector): Merger {
+    out.edition = this.editions.at(this.version);
+    const merger = out.edition.rules.get(this.group.rule)?.merger;
+    if (!merger)
+      throw new Error(`Version ${this.version} of the site has no rule "${this.group.rule}" to merge parts.`);
+    return merger;
+  }
+}

@@ -1,0 +1,111 @@
+import { areaAt } from "../enrich/enriched.ts";
+import {
+  type AnyRecord,
+  type EventRecord,
+  iso,
+  type PartRecord,
+  type RecordStream,
+  type ResultRecord,
+  recordId,
+  type Scalar,
+} from "../records.ts";
+import { attrsAt } from "../site/attrs.ts";
+import { type Emitter, type Episode, type Rule, URGENCY, type Urgency } from "../types/rule.ts";
+import type { Edition } from "./edition.ts";
+
+export interface RecordOutput {
+  type: "record";
+  stream: RecordStream;
+  record: AnyRecord;
+  /** Of an event: the same for all episodes of one rule and subject. */
+  subject?: string;
+}
+
+/** A part as the second stage keeps it: the site version that made it, what tells it from others, and the value. */
+export type Part = [version: number, source: string, value: unknown];
+
+export interface PartOutput {
+  type: "part";
+  rule: Rule;
+  group: Scalar[];
+  time: number;
+  part: Part;
+}
+
+/** A driver signs on to the truck whose output this is. */
+export interface PunchOutput {
+  type: "punch";
+  driver: string;
+  time: number;
+}
+
+export type Output = RecordOutput | PartOutput | PunchOutput;
+
+/** Gathers what rules emit, and enriches their episodes into events. */
+export class Collector implements Emitter {
+  outputs: Output[] = [];
+  urgency: Urgency = URGENCY.none;
+  /** The version of the site whose rules are emitting. */
+  edition: Edition;
+  sharing: boolean;
+  /** By rule: how many readings were skipped. */
+  skips: Map<string, number> | undefined = undefined;
+
+  constructor(edition: Edition, sharing: boolean) {
+    this.edition = edition;
+    this.sharing = sharing;
+  }
+
+  /** Hands over what has been gathered. */
+  take(): Output[] {
+    const { outputs } = this;
+    this.outputs = [];
+    return outputs;
+  }
+
+  event(rule: Rule, { subject, device, key, start, raised, end, level, place, data }: Episode): void {
+    const { site } = this.edition;
+    const record: EventRecord = {
+      id: recordId(rule.id, ...subject, start),
+      rule: rule.id,
+      type: rule.type,
+      kind: rule.kind,
+      device,
+      driver: place.driver,
+      ...(key && { key }),
+      status: end === null ? "open" : "closed",
+      level: level ?? rule.level,
+      start: iso(start),
+      raised: iso(raised),
+      end: end === null ? null : iso(end),
+      lat: place.lat,
+      lon: place.lon,
+      attrs: device === null ? {} : attrsAt(site.devices, device, raised).attrs,
+      area: areaAt(site.fences, place.lat, place.lon),
+      data,
+    };
+    this.outputs.push({ type: "record", stream: "events", record, subject: JSON.stringify([rule.id, ...subject]) });
+    for (const { listener } of this.edition.listenersOf(rule)) listener?.hear(record, this);
+  }
+
+  result(record: ResultRecord): void {
+    this.outputs.push({ type: "record", stream: "results", record });
+  }
+
+  share(record: PartRecord): void {
+    this.outputs.push({ type: "record", stream: "parts", record });
+  }
+
+  part(rule: Rule, group: Scalar[], time: number, source: string, value: unknown): void {
+    this.outputs.push({ type: "part", rule, group, time, part: [this.edition.version, source, value] });
+  }
+
+  changed(urgency: Urgency): void {
+    if (urgency < this.urgency) this.urgency = urgency;
+  }
+
+  skipped(rule: Rule): void {
+    this.skips ??= new Map();
+    this.skips.set(rule.id, (this.skips.get(rule.id) ?? 0) + 1);
+  }
+}

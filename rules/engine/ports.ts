@@ -1,0 +1,67 @@
+import type { Sample } from "../enrich/sample.ts";
+import type { Reading } from "../reading.ts";
+import type { RecordStream } from "../records.ts";
+import type { Editions } from "./edition.ts";
+import type { RecordOutput } from "./outputs.ts";
+
+/** The stored readings of each track, which is one device's readings of one kind. */
+export interface History {
+  /** About `limit` readings later than a time, in order, and always all or none of those that share a `ts`. */
+  after(track: string, afterMs: number, limit: number): Reading[];
+}
+
+export interface Entry {
+  time: number;
+  /** ASCII. */
+  id: string;
+  value: string;
+}
+
+/** Named series of texts, each in the order of time and then id. */
+export interface Shelf {
+  get(series: string, time: number, id: string): string | undefined;
+  /** Undefined removes the entry. */
+  set(series: string, time: number, id: string, value: string | undefined): void;
+  /** Up to `limit` entries later than a time; with `id`, also those of that time that come after it. */
+  after(series: string, time: number, limit: number, id?: string): Entry[];
+  /** The last entry earlier than a time. */
+  before(series: string, time: number): Entry | undefined;
+}
+
+/** `awake` groups wait for something, and are kept in memory as all tracks are. */
+export type HeadTable = "track" | "awake" | "asleep";
+
+/** The heads as of the last checkpoint. */
+export interface Heads {
+  all(table: HeadTable): Iterable<{ name: string; value: string }>;
+  get(table: HeadTable, name: string): string | undefined;
+}
+
+export type HeadChange = [table: HeadTable, name: string, value: string | undefined];
+
+/** Takes what the engine concludes. The same content may be put again; telling that from a change is up to it. */
+export interface Conclusions {
+  /** `corrected`: it comes from a rewind. */
+  put(output: RecordOutput, corrected: boolean): void;
+  drop(stream: RecordStream, id: string): void;
+  /** Set while enriched readings are wanted. `nth` counts equal readings before this one; `late` ones come from a rewind. */
+  reading: ((sample: Sample, nth: number, late: boolean) => void) | undefined;
+  /** Whether the `parts` stream is wanted. */
+  sharing: boolean;
+}
+
+export interface EngineClock {
+  /** How long the gateway has run, over all its starts. It never goes back. */
+  readonly uptimeMs: number;
+  /** The latest that the time can be; Infinity if that is unknown. */
+  readonly ceilingMs: number;
+}
+
+export interface EngineParts {
+  editions: Editions;
+  history: History;
+  shelf: Shelf;
+  heads: Heads;
+  conclusions: Conclusions;
+  clock: EngineClock;
+}

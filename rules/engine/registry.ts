@@ -1,0 +1,148 @@
+import { Agenda } from "./agenda.ts";
+import type { Editions } from "./edition.ts";
+import { Group } from "./group.ts";
+import type { EngineClock, HeadChange, Heads, Shelf } from "./ports.ts";
+import { Track, trackOf } from "./track.ts";
+
+/** The tracks and groups in memory, and their way to and from a checkpoint. */
+export class Registry {
+  readonly agenda: Agenda<Track | Group>;
+  readonly groups = new Map<string, Group>();
+  /** How many tracks have reported. */
+  heard = 0;
+  private readonly byKind = new Map<string, Map<string, Track>>();
+  private readonly editions: Editions;
+  private readonly shelf: Shelf;
+  private readonly heads: Heads;
+  private changed: (Track | Group)[] = [];
+  /** The heads for the checkpoint that is being prepared, and removals for the next. */
+  private written: HeadChange[] = [];
+  private removed: HeadChange[] = [];
+
+  constructor(editions: Editions, shelf: Shelf, heads: Heads, clock: EngineClock) {
+    this.editions = editions;
+    this.shelf = shelf;
+    this.heads = heads;
+    this.agenda = new Agenda(clock);
+    for (const { name, value } of heads.all("track")) {
+      const { kind, device } = trackOf(name);
+      const track = this.addTrack(kind, device);
+      this.agenda.set(track, track.load(value, editions) ?? Number.POSITIVE_INFINITY);
+      if (track.late) this.agenda.set(track, 0);
+      if (track.heard) this.heard += 1;
+    }
+    for (const { name, value } of heads.all("awake")) this.watch(this.loadGroup(name, value));
+  }
+
+  track(kind: string, device: string): Track | undefined {
+    return this.byKind.get(kind)?.get(device);
+  }
+
+  trackNamed(name: string): Track | undefined {
+    const { kind, device } = trackOf(name);
+    return this.track(kind, device);
+  }
+
+  /** A device's tracks of every kind. */
+  tracksOf(device: string): Track[] {
+    return [...this.byKind.values()].flatMap((tracks) => tracks.get(device) ?? []);
+  }
+
+  *tracks(): Generator<Track> {
+    for (const tracks of this.byKind.values()) yield* tracks.values();
+  }
+
+  addTrack(kind: string, device: string): Track {
+    const track = new Track(kind, device, this.editions, this.shelf);
+    this.byKind.set(kind, (this.byKind.get(kind) ?? new Map<string, Track>()).set(device, track));
+    return track;
+  }
+
+  /** The group of that name, from memory or from the last checkpoint. */
+  group(name: string): Group | undefined {
+    const group = this.groups.get(name);
+    if (group || this.removed.some((change) => change[1] === name)) return group;
+    const saved = this.heads.get("asleep", name);
+    return saved === undefined ? undefined : this.loadGroup(name, saved);
+  }
+
+  /** The names of the groups that are not in memory. */
+  *sleepers(): Generator<string> {
+    for (const { name } of this.heads.all("asleep")) if (!this.groups.has(name)) yield name;
+  }
+
+  /** Has a group's witnesses tell it when their readings pass its deadline. */
+  watch(group: Group): void {
+    for (const track of group.witnesses) {
+      if (group.awake) (track.watchers ??= new Set()).add(group);
+      else track.watchers?.delete(group);
+      track.wakeAt = Math.min(track.wakeAt, group.deadline);
+    }
+  }
+
+  /** To be called before any change to a track or a group. */
+  edit(trail: Track | Group): void {
+    if (trail.saving === "changed") return;
+    if (trail.saving === "owed") this.write(trail);
+    trail.saving = "changed";
+    this.changed.push(trail);
+  }
+
+  remove(trail: Track | Group): void {
+    this.edit(trail);
+    this.changed = this.changed.filter((other) => other !== trail);
+    if (trail instanceof Track) {
+      this.byKind.get(trail.kind)?.delete(trail.device);
+      if (trail.heard) this.heard -= 1;
+      this.removed.push(["track", trail.name, undefined]);
+    } else {
+      this.groups.delete(trail.name);
+      this.removed.push(["awake", trail.name, undefined], ["asleep", trail.name, undefined]);
+    }
+  }
+
+  /**
+   * Fixes the heads as they are now. The job writes them out in slices, while a head that is about to change is
+   * written first, so nothing has to stand still for a checkpoint.
+   */
+  cut(): Generator<void, HeadChange[]> {
+    const owed = this.changed;
+    for (const trail of owed) trail.saving = "owed";
+    this.changed = [];
+    this.written = this.removed;
+    this.removed = [];
+    return this.writeAll(owed);
+  }
+
+  /** Once a checkpoint is stored, groups that wait for nothing need not be in memory. */
+  evict(): void {
+    for (const group of this.groups.values()) {
+      if (group.saving === "saved" && !group.awake && group.dueAt === Number.POSITIVE_INFINITY)
+        this.groups.delete(group.name);
+    }
+  }
+
+  private *writeAll(owed: (Track | Group)[]): Generator<void, HeadChange[]> {
+    for (const trail of owed) {
+      if (trail.saving === "owed") this.write(trail);
+      yield;
+    }
+    return this.written.splice(0);
+  }
+
+  private write(trail: Track | Group): void {
+    trail.saving = "saved";
+    if (trail instanceof Track) this.written.push(["track", trail.name, trail.head()]);
+    else {
+      const [table, other] = trail.awake ? (["awake", "asleep"] as const) : (["asleep", "awake"] as const);
+      this.written.push([table, trail.name, trail.head()], [other, trail.name, undefined]);
+    }
+  }
+
+  private loadGroup(name: string, saved: string): Group {
+    const { group, dueAt } = Group.load(name, saved, (track) => this.trackNamed(track));
+    this.groups.set(name, group);
+    if (group.awake) this.agenda.set(group, dueAt ?? Number.POSITIVE_INFINITY);
+    return group;
+  }
+}

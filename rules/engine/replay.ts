@@ -1,0 +1,196 @@
+import type { Roster } from "../enrich/driver.ts";
+import { compareReadings, compareText, isRepeatable, type Reading, sortReadings } from "../reading.ts";
+import type { EventRecord, ResultRecord } from "../records.ts";
+import type { Site } from "../site/site.ts";
+import { partitionPoint } from "../sorted.ts";
+import { soleEdition, type Editions } from "./edition.ts";
+import { Merging } from "./merging.ts";
+import { Collector, type Output } from "./outputs.ts";
+import { TrackRun } from "./track-run.ts";
+
+/** How many readings of devices that are out of order are held and sorted at a time. */
+const SORT_BATCH = 1_000_000;
+
+/** Gives every reading to `take`, in any order. It is called again only if some device needs a second pass. */
+export type Scan = (take: (reading: Reading) => void) => Promise<void> | void;
+
+export interface ReplayOptions {
+  /** Timers run up to this time. Default: the newest reading. */
+  untilMs?: number | undefined;
+}
+
+export interface Replayed {
+  events: EventRecord[];
+  results: ResultRecord[];
+  readings: number;
+  duplicates: number;
+  devices: number;
+  /** By rule: how many readings it could not judge for want of a value. */
+  skipped: Map<string, number>;
+}
+
+type Punches = Map<string, { time: number; by: Pass }[]>;
+
+/** One device's way through the readings. */
+class Pass implements Roster {
+  readonly kind: string;
+  readonly device: string;
+  readonly roster: Roster = this;
+  run: TrackRun;
+  outputs: Output[] = [];
+  skips: Map<string, number> | undefined = undefined;
+  last: Reading | undefined = undefined;
+  count = 0;
+  duplicates = 0;
+  disordered = false;
+  /** The drivers that it kept without being told, and so might have lost to another truck. */
+  kept: Set<string> | undefined = undefined;
+  punches: Punches | undefined = undefined;
+
+  constructor(kind: string, device: string, editions: Editions) {
+    this.kind = kind;
+    this.device = device;
+    this.run = new TrackRun(this, editions);
+  }
+
+  takenAt(driver: string, afterMs: number): number {
+    (this.kept ??= new Set()).add(driver);
+    const punches = this.punches?.get(driver) ?? [];
+    let index = partitionPoint(punches.length, (at) => (punches[at]?.time ?? 0) <= afterMs);
+    while (punches[index]?.by === this) index += 1;
+    return punches[index]?.time ?? Number.POSITIVE_INFINITY;
+  }
+}
+
+class Replay {
+  private readonly editions: Editions;
+  private readonly out: Collector;
+  private readonly byKind = new Map<string, Map<string, Pass>>();
+  private readonly passes: Pass[] = [];
+  private oldestMs = Number.POSITIVE_INFINITY;
+  private newestMs = Number.NEGATIVE_INFINITY;
+
+  constructor(site: Site) {
+    this.editions = soleEdition(site);
+    this.out = new Collector(this.editions.current, false);
+  }
+
+  async run(scan: Scan, options: ReplayOptions): Promise<Replayed> {
+    await scan((reading) => this.stream(reading));
+    await this.redo(
+      scan,
+      this.passes.filter((pass) => pass.disordered),
+    );
+    const punches = this.punches();
+    const contested = this.passes.filter((pass) =>
+      [...(pass.kept ?? [])].some((driver) => punches.get(driver)?.some(({ by }) => by !== pass)),
+    );
+    for (const pass of contested) pass.punches = punches;
+    await this.redo(scan, contested);
+    return this.conclude(options.untilMs ?? this.newestMs);
+  }
+
+  private passOf({ kind, device }: Reading): Pass {
+    let devices = this.byKind.get(kind);
+    if (!devices) this.byKind.set(kind, (devices = new Map()));
+    let pass = devices.get(device);
+    if (!pass) {
+      pass = new Pass(kind, device, this.editions);
+      devices.set(device, pass);
+      this.passes.push(pass);
+    }
+    return pass;
+  }
+
+  private stream(reading: Reading): void {
+    const pass = this.passOf(reading);
+    pass.count += 1;
+    if (reading.ts < this.oldestMs) this.oldestMs = reading.ts;
+    if (reading.ts > this.newestMs) this.newestMs = reading.ts;
+    if (!pass.disordered) this.step(pass, reading);
+  }
+
+  private step(pass: Pass, reading: Reading): void {
+    const { out, editions } = this;
+    if (pass.last !== undefined && reading.ts <= pass.last.ts) {
+      const order = compareReadings(pass.last, reading);
+      pass.disordered = order > 0;
+      const duplicate = order === 0 && !isRepeatable(reading, editions.current.site.kinds.get(reading.kind));
+      if (duplicate) pass.duplicates += 1;
+      if (duplicate || pass.disordered) return;
+    }
+    pass.last = reading;
+    out.skips = pass.skips;
+    pass.run.step(reading, editions.current, out);
+    pass.skips = out.skips;
+    if (out.outputs.length > 0) for (const output of out.take()) pass.outputs.push(output);
+  }
+
+  /** Runs devices again from the start, with their readings sorted. */
+  private async redo(scan: Scan, passes: Pass[]): Promise<void> {
+    for (let next = 0; next < passes.length; ) {
+      const held = new Map<Pass, Reading[]>();
+      for (let count = 0; next < passes.length && count < SORT_BATCH; next++) {
+        const pass = passes[next] as Pass;
+        held.set(pass, []);
+        count += pass.count;
+      }
+      await scan((reading) => void held.get(this.passOf(reading))?.push(reading));
+      for (const [pass, readings] of held) {
+        Object.assign(pass, { outputs: [], skips: undefined, last: undefined, duplicates: 0 });
+        pass.run = new TrackRun(pass, this.editions);
+        for (const reading of sortReadings(readings)) this.step(pass, reading);
+      }
+    }
+  }
+
+  private punches(): Punches {
+    const punches: Punches = new Map();
+    for (const by of this.passes) {
+      for (const output of by.outputs) {
+        if (output.type !== "punch") continue;
+        if (!punches.has(output.driver)) punches.set(output.driver, []);
+        punches.get(output.driver)?.push({ time: output.time, by });
+      }
+    }
+    for (const list of punches.values()) list.sort((a, b) => a.time - b.time);
+    return punches;
+  }
+
+  private conclude(untilMs: number): Replayed {
+    const { out, editions } = this;
+    const merging = new Merging(editions);
+    const counts = { readings: 0, duplicates: 0, devices: this.passes.length, skipped: new Map<string, number>() };
+    const heard = new Set(this.passes.map(({ device }) => device));
+    this.byKind.clear();
+    for (let pass = this.passes.pop(); pass; pass = this.passes.pop()) {
+      pass.run.view(Math.max(untilMs, pass.last?.ts ?? untilMs), 0, out);
+      merging.add(pass.outputs);
+      merging.add(out.take());
+      counts.readings += pass.count - pass.duplicates;
+      counts.duplicates += pass.duplicates;
+      for (const [rule, count] of pass.skips ?? []) counts.skipped.set(rule, count + (counts.skipped.get(rule) ?? 0));
+    }
+    for (const { kind, device } of heard.size > 0 ? editions.current.awaited() : []) {
+      if (heard.has(device)) continue;
+      const { run } = new Pass(kind, device, editions);
+      run.await(this.oldestMs, out);
+      run.view(untilMs, 0, out);
+      merging.add(out.take());
+    }
+    const { events, results } = merging.finish(Math.max(untilMs, this.newestMs));
+    return { events: events.sort(byTime), results: results.sort(byTime), ...counts };
+  }
+}
+
+/** The order in which records are printed. */
+export function byTime(a: EventRecord | ResultRecord, b: EventRecord | ResultRecord): number {
+  return compareText(a.start, b.start) || compareText(a.rule, b.rule) || compareText(a.id, b.id);
+}
+
+/** Runs a site's rules over readings in any order, and gives what a gateway would end up with. */
+export function replay(site: Site, readings: Scan | Iterable<Reading>, options: ReplayOptions = {}): Promise<Replayed> {
+  if (typeof readings === "function") return new Replay(site).run(readings, options);
+  const all = [...readings];
+  return new Replay(site).run((take) => all.forEach(take), options);
+}

@@ -1,0 +1,204 @@
+import { type DriverState, enrichDriver, type Roster } from "../enrich/driver.ts";
+import { type EnergyState, enrichEnergy } from "../enrich/energy.ts";
+import { enrichFuel, type FuelState } from "../enrich/fuel.ts";
+import { enrichMotion, type MotionState, startMotion } from "../enrich/motion.ts";
+import { type Memory, numberIn, type Place, Sample } from "../enrich/sample.ts";
+import type { Reading } from "../reading.ts";
+import type { Attrs } from "../records.ts";
+import { attrsAt } from "../site/attrs.ts";
+import type { Detector } from "../types/rule.ts";
+import type { DetectingRule, Edition, Editions, Plan } from "./edition.ts";
+import type { Collector } from "./outputs.ts";
+
+const NO_PLAN: Plan = { rules: [], memos: [] };
+const NEVER_MS = Number.MIN_SAFE_INTEGER;
+
+/** All that a device's past leaves for its future. Plain JSON; equal pasts give equal text. */
+interface TrackState {
+  version: number;
+  ts: number | null;
+  motion: MotionState | null;
+  driver: DriverState | null;
+  fuel: FuelState | null;
+  energy: EnergyState | null;
+  memories: Record<string, Memory>;
+  /** One for each rule of the plan. */
+  rules: unknown[];
+}
+
+export interface TrackIdentity {
+  kind: string;
+  device: string;
+  roster: Roster;
+}
+
+function copyOf<T>(state: T): T {
+  return JSON.parse(JSON.stringify(state)) as T;
+}
+
+/** The first stage for one device: a reading's whole way through enrichment and rules. Readings come in order. */
+export class TrackRun {
+  private readonly track: TrackIdentity;
+  private readonly editions: Editions;
+  private readonly state: TrackState;
+  private edition: Edition | undefined = undefined;
+  private plan = NO_PLAN;
+  private cells: Memory[] = [];
+  private attrs: Attrs = {};
+  private attrsUntilMs = 0;
+  private maxGapMs = 0;
+
+  /** `saved` is what `save` gave. */
+  constructor(track: TrackIdentity, editions: Editions, saved?: string) {
+    this.track = track;
+    this.editions = editions;
+    this.state = saved
+      ? (JSON.parse(saved) as TrackState)
+      : { version: 0, ts: null, motion: null, driver: null, fuel: null, energy: null, memories: {}, rules: [] };
+    if (this.state.ts !== null) this.bind(editions.at(this.state.version), this.state.ts);
+  }
+
+  save(): string {
+    return JSON.stringify(this.state);
+  }
+
+  place(): Place {
+    const fix = this.state.motion?.good;
+    return { driver: this.state.driver?.name ?? null, lat: fix?.lat ?? null, lon: fix?.lon ?? null };
+  }
+
+  step(reading: Reading, edition: Edition, out: Collector): Sample {
+    const { state } = this;
+    const { ts } = reading;
+    if (edition !== this.edition || ts >= this.attrsUntilMs) this.change(edition, ts, out);
+    out.edition = edition;
+    const sample = this.enrich(reading, out);
+    const { rules, memos } = this.plan;
+    for (let index = 0; index < rules.length; index++) {
+      const { detector } = rules[index] as DetectingRule;
+      const own = state.rules[index];
+      if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
+      detector.step(own, sample, out);
+    }
+    this.remember(memos, sample);
+    state.ts = ts;
+    return sample;
+  }
+
+  deadline(): number {
+    return this.plan.rules.reduce(
+      (next, { detector }, index) => Math.min(next, detector.deadline(this.state.rules[index])),
+      Number.POSITIVE_INFINITY,
+    );
+  }
+
+  /**
+   * Emits what is live when the device's clock shows a time, and leaves the state as it is. `editedAt` is what that
+   * clock showed when the site last changed. Returns the next deadline.
+   */
+  view(clock: number, editedAt: number, out: Collector): number {
+    const { current } = this.editions;
+    if (this.edition !== undefined && this.edition.version !== current.version) {
+      const edited = new TrackRun(this.track, this.editions, this.save());
+      edited.change(current, Math.max(editedAt, this.state.ts ?? editedAt), out);
+      return edited.view(clock, editedAt, out);
+    }
+    out.edition = current;
+    let next = Number.POSITIVE_INFINITY;
+    for (const [index, { detector }] of this.plan.rules.entries()) {
+      const own = this.expired(detector, index, clock, out);
+      detector.live(own, out);
+      next = Math.min(next, detector.deadline(own));
+    }
+    return next;
+  }
+
+  /** Starts the rules for a listed device that has never reported, as if it had last been heard at a time. */
+  await(sinceMs: number, out: Collector): void {
+    this.state.ts = sinceMs;
+    this.change(this.editions.current, sinceMs, out);
+  }
+
+  /** What one rule is doing at a time; undefined if it does not cover the device. */
+  describe(ruleId: string, clock: number, out: Collector): string[] | undefined {
+    const index = this.plan.rules.findIndex(({ id }) => id === ruleId);
+    const detector = this.plan.rules[index]?.detector;
+    return detector?.describe(this.expired(detector, index, clock, out));
+  }
+
+  private expired(detector: Detector, index: number, clock: number, out: Collector): unknown {
+    const own = this.state.rules[index];
+    if (detector.deadline(own) > clock) return own;
+    const copy = copyOf(own);
+    detector.expire(copy, clock, out);
+    return copy;
+  }
+
+  private enrich(reading: Reading, out: Collector): Sample {
+    const { state, maxGapMs } = this;
+    const { ts, fields } = reading;
+    const sample = new Sample(reading, this.attrs, state.memories);
+    const elapsedMs = ts - (state.ts ?? ts);
+    sample.elapsed = elapsedMs / 1000;
+    if (state.motion || fields.lat !== undefined || fields.speed !== undefined || fields.odometer !== undefined) {
+      enrichMotion((state.motion ??= startMotion()), sample, elapsedMs, maxGapMs);
+    }
+    if (state.driver || fields.driver !== undefined) {
+      state.driver ??= { name: null, namedAt: 0, named: false };
+      const claims = enrichDriver(state.driver, sample, this.track.roster, maxGapMs);
+      if (claims && sample.driver !== null) out.outputs.push({ type: "punch", driver: sample.driver, time: ts });
+    }
+    const litres = numberIn(fields.fuel);
+    if (litres !== undefined) state.fuel = enrichFuel(state.fuel, sample, litres);
+    const kwh = numberIn(fields.kwh);
+    if (kwh !== undefined) state.energy = enrichEnergy(state.energy, sample, kwh);
+    return sample;
+  }
+
+  private remember(memos: Plan["memos"], sample: Sample): void {
+    for (let index = 0; index < memos.length; index++) {
+      const value = memos[index]?.read(sample);
+      if (value === undefined || (typeof value === "number" && !Number.isFinite(value))) continue;
+      const cell = this.cells[index] as Memory;
+      cell.value = value;
+      cell.ts = sample.ts;
+    }
+  }
+
+  private bind(edition: Edition, ts: number): void {
+    const { kind, device } = this.track;
+    const { attrs, untilMs } = attrsAt(edition.site.devices, device, ts);
+    this.edition = edition;
+    this.attrs = attrs;
+    this.attrsUntilMs = untilMs;
+    this.maxGapMs = edition.site.kinds.get(kind)?.maxGapMs ?? 0;
+    this.plan = edition.planFor(kind, device, attrs);
+    const before = this.state.memories;
+    this.state.version = edition.version;
+    this.state.memories = {};
+    this.cells = this.plan.memos.map(
+      ({ name }) => (this.state.memories[name] = before[name] ?? { value: null, ts: NEVER_MS }),
+    );
+  }
+
+  /** Moves to another version of the site, or to new attributes. Rules that detect the same keep their state. */
+  private change(edition: Edition, ts: number, out: Collector): void {
+    const { state, plan: before } = this;
+    if (this.edition) out.edition = this.edition;
+    this.bind(edition, ts);
+    const digests = new Set(this.plan.rules.map(({ digest }) => digest));
+    const kept = new Map<string, unknown>();
+    for (const [index, { digest, detector }] of before.rules.entries()) {
+      const own = state.rules[index];
+      if (digests.has(digest)) kept.set(digest, own);
+      else {
+        if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
+        detector.finish(own, ts, out);
+      }
+    }
+    const last = state.ts === null ? null : { ts: state.ts, place: this.place() };
+    state.rules = this.plan.rules.map(
+      ({ digest, detector }) => kept.get(digest) ?? detector.start(this.track.device, last),
+    );
+  }
+}

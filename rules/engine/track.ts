@@ -1,0 +1,107 @@
+import { URGENCY, type Urgency } from "../types/rule.ts";
+import type { Edition, Editions } from "./edition.ts";
+import type { Group } from "./group.ts";
+import type { Shelf } from "./ports.ts";
+import { StoredRoster } from "./roster.ts";
+import { TrackRun } from "./track-run.ts";
+import { Trail, type TrailHead } from "./trail.ts";
+
+export function trackName(kind: string, device: string): string {
+  return JSON.stringify([kind, device]);
+}
+
+export function trackOf(name: string): { kind: string; device: string } {
+  const [kind, device] = JSON.parse(name) as [string, string];
+  return { kind, device };
+}
+
+interface TrackHead extends TrailHead {
+  heard: boolean;
+  newest: number;
+  heardAt: number;
+  versions: [fromMs: number, version: number][];
+  unmarked: number;
+  provisional: boolean;
+  unsent: number[];
+}
+
+/** One device's readings of one kind, as the running engine knows them. */
+export class Track extends Trail {
+  readonly kind: string;
+  readonly device: string;
+  readonly roster: StoredRoster;
+  run: TrackRun;
+  /** False for a listed device that has never reported; `newest` is then when the wait for it began. */
+  heard = false;
+  newest = 0;
+  /** The uptime at which `newest` came. */
+  heardAt = 0;
+  /** From which reading on each version of the site is in force. A rewind does not change it. */
+  versions: TrackHead["versions"] = [];
+  /** Readings since the last mark, and how many make the next. */
+  unmarked = 0;
+  markEvery = 0;
+  /** How soon `live` needs refreshing, and since when it has needed it. */
+  urgency: Urgency = URGENCY.none;
+  staleAt = 0;
+  /** Whether `live` holds what a timer or an edit decided, which the next reading may overturn. */
+  provisional = false;
+  /** The times of late readings that have not been enriched for the sinks yet. */
+  unsent: Set<number> | undefined = undefined;
+  /** The groups that go by this track's clock, and the earliest time that one of them waits for. */
+  watchers: Set<Group> | undefined = undefined;
+  wakeAt = Number.POSITIVE_INFINITY;
+
+  constructor(kind: string, device: string, editions: Editions, shelf: Shelf) {
+    super(trackName(kind, device));
+    this.kind = kind;
+    this.device = device;
+    this.roster = new StoredRoster(shelf, this.name);
+    this.run = new TrackRun(this, editions);
+  }
+
+  /** The device's own time: its newest reading, plus the gateway's uptime since that came. */
+  clockAt(uptimeMs: number): number {
+    return this.newest + uptimeMs - this.heardAt;
+  }
+
+  editionAt(ts: number, editions: Editions): Edition {
+    const [, version] = this.versions.findLast(([fromMs]) => fromMs <= ts) ??
+      this.versions[0] ?? [0, editions.current.version];
+    return editions.at(version);
+  }
+
+  head(): string {
+    const { heard, newest, heardAt, versions, unmarked, provisional } = this;
+    const head: TrackHead = {
+      ...this.trailHead(),
+      heard,
+      newest,
+      heardAt,
+      versions,
+      unmarked,
+      provisional,
+      unsent: [...(this.unsent ?? [])],
+    };
+    // Unpublished changes are published at the next start.
+    if (this.urgency !== URGENCY.none) head.dueAt = 0;
+    return `${JSON.stringify(head)}\n${this.run.save()}`;
+  }
+
+  /** Returns when it is due. */
+  load(saved: string, editions: Editions): number | null {
+    const [first = "", state] = saved.split("\n");
+    const head = JSON.parse(first) as TrackHead;
+    this.loadTrail(head);
+    this.heard = head.heard;
+    this.newest = head.newest;
+    this.heardAt = head.heardAt;
+    this.versions = head.versions;
+    this.unmarked = head.unmarked;
+    this.provisional = head.provisional;
+    if (head.unsent.length > 0) this.unsent = new Set(head.unsent);
+    if (head.dueAt === 0) this.urgency = URGENCY.soon;
+    this.run = new TrackRun(this, editions, state);
+    return head.dueAt;
+  }
+}

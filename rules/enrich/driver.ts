@@ -1,0 +1,30 @@
+import type { Sample } from "./sample.ts";
+
+/** Where else drivers have punched in, as one truck sees it. */
+export interface Roster {
+  /** When the driver first punched in on another truck after a time; Infinity if never. */
+  takenAt(driver: string, afterMs: number): number;
+}
+
+export interface DriverState {
+  name: string | null;
+  /** The time of the last reading that named the driver. */
+  namedAt: number;
+  /** Whether that was the previous reading. */
+  named: boolean;
+}
+
+/** Sets the sample's driver. Returns true if the reading claims the driver from whatever truck had them. */
+export function enrichDriver(state: DriverState, sample: Sample, roster: Roster, maxGapMs: number): boolean {
+  const said = sample.fields.driver;
+  const { ts } = sample;
+  const name = typeof said === "string" && said !== "" ? said : null;
+  const repeated = name === state.name && state.named && ts - state.namedAt <= maxGapMs;
+  if (state.name !== null && !repeated && roster.takenAt(state.name, state.namedAt) <= ts) state.name = null;
+  sample.punchIn = name !== null && name !== state.name;
+  if (said !== undefined) state.name = name;
+  state.named = name !== null;
+  if (state.named || state.name === null) state.namedAt = state.named ? ts : 0;
+  sample.driver = state.name;
+  return name !== null && !repeated;
+}

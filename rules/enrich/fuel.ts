@@ -1,0 +1,111 @@
+import { MOVING_KMH, type Sample } from "./sample.ts";
+
+const HOUR_MS = 3_600_000;
+const DRIVING_LITRES_AN_HOUR = 90;
+const IDLING_LITRES_AN_HOUR = 8;
+/** A smaller change in a standing truck is the sensor, a slope or the temperature. */
+const LEAST_FLOW_LITRES = 8;
+/** A drop this small from a sensor that has shown no noise is believed at once. */
+const SMALL_DROP_LITRES = 2.5;
+const SETTLING_MS = 30_000;
+const SMOOTHING_MS = 5 * 60_000;
+/** A level this much higher, for this long, is a refuelling even if the stop was never seen. */
+const UNSEEN_REFUEL_LITRES = 20;
+const UNSEEN_REFUEL_MS = 3 * 60_000;
+
+export interface FuelState {
+  /** The level that all reported litres add up to. */
+  level: number;
+  /** The last value from the sensor, and when. */
+  raw: number;
+  ts: number;
+  smooth: number;
+  /** How far the level has been seen to rise on the move, which only slosh can make it do. */
+  noise: number;
+  /** What the engine can have burnt and is not yet reported. */
+  burnable: number;
+  /** Since when the truck has stood; null on the move. */
+  stoodAt: number | null;
+  /** The lowest level since the sensor went far above `level` on the move. */
+  high: { litres: number; since: number } | null;
+  flow: "in" | "out" | null;
+}
+
+function burn(state: FuelState, sample: Sample, litres: number): void {
+  state.level -= litres;
+  state.burnable = Math.max(0, state.burnable - litres);
+  sample.fuelUsed = (sample.fuelUsed ?? 0) + litres;
+}
+
+function followSloshing(state: FuelState, sample: Sample, litres: number, elapsedMs: number): void {
+  const weight = Math.min(0.5, elapsedMs / SMOOTHING_MS);
+  state.flow = null;
+  if (litres > state.level + UNSEEN_REFUEL_LITRES) {
+    state.high = { litres: Math.min(litres, state.high?.litres ?? litres), since: state.high?.since ?? sample.ts };
+    if (sample.ts - state.high.since < UNSEEN_REFUEL_MS) return;
+    sample.fuelAdded = state.high.litres - state.level;
+    state.level = state.smooth = state.high.litres;
+  }
+  state.high = null;
+  state.noise = Math.max(litres - state.raw, state.noise * (1 - weight));
+  if (state.noise < 0.05) state.noise = 0;
+  const drop = state.level - litres;
+  const clean =
+    state.noise === 0 && drop <= Math.max(SMALL_DROP_LITRES, (DRIVING_LITRES_AN_HOUR * elapsedMs) / HOUR_MS);
+  state.smooth = clean ? litres : state.smooth + (litres - state.smooth) * weight;
+  const believed = clean ? drop : Math.min(state.burnable, state.level - state.smooth - state.noise / 4);
+  if (believed > 0) burn(state, sample, believed);
+}
+
+function followSettled(state: FuelState, sample: Sample, litres: number): void {
+  const rise = litres - state.level;
+  if (rise >= LEAST_FLOW_LITRES || (rise > 0 && state.flow === "in")) {
+    // A drop too small to have been judged came before the refuelling, and was burnt.
+    const unjudged = state.level - state.raw;
+    if (unjudged > 0 && unjudged < LEAST_FLOW_LITRES) burn(state, sample, unjudged);
+    sample.fuelAdded = litres - state.level;
+    state.level = litres;
+    state.flow = "in";
+  } else {
+    if (rise < 0) burn(state, sample, Math.min(-rise, state.burnable));
+    const missing = state.level - litres;
+    const draining = missing >= LEAST_FLOW_LITRES || (missing > 0 && state.flow === "out");
+    if (draining) {
+      sample.fuelDrained = missing;
+      state.level = litres;
+    }
+    state.flow = draining ? "out" : null;
+  }
+  state.burnable = Math.min(state.burnable, SMALL_DROP_LITRES);
+  state.smooth = litres;
+  state.high = null;
+}
+
+/** Sets the litres used, added and drained. A level of 0 is an unpowered sensor, and counts as no value. */
+export function enrichFuel(before: FuelState | null, sample: Sample, litres: number): FuelState | null {
+  if (litres <= 0) return before;
+  const { ts, heldSpeed } = sample;
+  const moving = heldSpeed !== undefined && heldSpeed > MOVING_KMH;
+  sample.fuelUsed = sample.fuelAdded = sample.fuelDrained = 0;
+  if (before === null) {
+    // The first level may be the top or the bottom of a wave.
+    const burnable = moving ? UNSEEN_REFUEL_LITRES : 0;
+    const stoodAt = moving ? null : ts;
+    return { level: litres, raw: litres, ts, smooth: litres, noise: 0, burnable, stoodAt, high: null, flow: null };
+  }
+  const state = before;
+  const elapsedMs = ts - state.ts;
+  const off = sample.fields.ignition === false;
+  const driven = moving || state.stoodAt === null || (sample.distance ?? 0) > 0.2 || (heldSpeed === undefined && !off);
+  const rate = driven ? DRIVING_LITRES_AN_HOUR : off ? 0 : IDLING_LITRES_AN_HOUR;
+  // After a long silence the distance bounds the burn better than the time does: at most a litre a kilometre.
+  const boundLitres = sample.distance === undefined ? Number.POSITIVE_INFINITY : sample.distance + LEAST_FLOW_LITRES;
+  state.burnable = Math.min(state.burnable, 40) + Math.min(boundLitres, (rate * elapsedMs) / HOUR_MS);
+  state.stoodAt = moving ? null : (state.stoodAt ?? ts);
+  const settled = state.stoodAt !== null && (state.noise < 1 || ts - state.stoodAt >= SETTLING_MS);
+  if (settled) followSettled(state, sample, litres);
+  else if (moving) followSloshing(state, sample, litres, elapsedMs);
+  state.raw = litres;
+  state.ts = ts;
+  return state;
+}

@@ -1,0 +1,99 @@
+import type { Fence, FenceSet } from "../geo/fence.ts";
+import type { Fields, Reading } from "../reading.ts";
+import type { Attrs } from "../records.ts";
+
+/** Above this speed a truck is driving. */
+export const MOVING_KMH = 5;
+
+export interface Fix {
+  lat: number;
+  lon: number;
+  ts: number;
+}
+
+/** The last value of an expression, and the time of the reading that gave it. */
+export interface Memory {
+  value: unknown;
+  ts: number;
+}
+
+/** Who and where, at one moment: what an event is enriched from. */
+export interface Place {
+  driver: string | null;
+  lat: number | null;
+  lon: number | null;
+}
+
+export function numberIn(value: unknown): number | undefined {
+  return Number.isFinite(value) ? (value as number) : undefined;
+}
+
+/** A reading as rules see it. It lives for one step, and has a fixed shape because one is made for every reading. */
+export class Sample {
+  readonly reading: Reading;
+  readonly ts: number;
+  readonly fields: Fields;
+  readonly attrs: Attrs;
+  /** By the memo's name; from earlier readings only. */
+  readonly memories: Readonly<Record<string, Memory>>;
+  driver: string | null = null;
+  punchIn = false;
+  /** The last good fix, which is this reading's own if `hasFix`. */
+  fix: Fix | null = null;
+  hasFix = false;
+  badFix = false;
+  /** The good fix that the truck drove here from. */
+  fromTs: number | undefined = undefined;
+  fromLat = 0;
+  fromLon = 0;
+  /** Reported, or else derived from fixes. */
+  speed: number | undefined = undefined;
+  /** The same, or the last one reported within `maxGap`. */
+  heldSpeed: number | undefined = undefined;
+  /** The distance by fixes and speed alone, which a coarse odometer's steps do not disturb. */
+  movedKm = 0;
+  elapsed: number | undefined = undefined;
+  distance: number | undefined = undefined;
+  fuelUsed: number | undefined = undefined;
+  fuelAdded: number | undefined = undefined;
+  fuelDrained: number | undefined = undefined;
+  energy: number | undefined = undefined;
+  accel: number | undefined = undefined;
+  lateral: number | undefined = undefined;
+  private searched: FenceSet | undefined = undefined;
+  private found: readonly Fence[] | undefined = undefined;
+
+  constructor(reading: Reading, attrs: Attrs, memories: Record<string, Memory>) {
+    this.reading = reading;
+    this.ts = reading.ts;
+    this.fields = reading.fields;
+    this.attrs = attrs;
+    this.memories = memories;
+  }
+
+  /** The fences of a set around the last good fix, smallest first; undefined if that is older than `maxAgeMs`. */
+  fencesOf(set: FenceSet, maxAgeMs: number): readonly Fence[] | undefined {
+    if (this.fix === null || this.ts - this.fix.ts > maxAgeMs) return undefined;
+    if (this.searched !== set) {
+      this.searched = set;
+      this.found = set.holding(this.fix.lat, this.fix.lon);
+    }
+    return this.found;
+  }
+
+  place(): Place {
+    return { driver: this.driver, lat: this.fix?.lat ?? null, lon: this.fix?.lon ?? null };
+  }
+}
+
+/** What is worked out since the previous reading. */
+export const SINCE_PREVIOUS = [
+  "elapsed",
+  "distance",
+  "fuelUsed",
+  "fuelAdded",
+  "fuelDrained",
+  "energy",
+  "accel",
+  "lateral",
+] as const;

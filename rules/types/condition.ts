@@ -1,0 +1,78 @@
+import { mergeTally, tallyValue } from "../aggregates/tally.ts";
+import type { Sample } from "../enrich/sample.ts";
+import { pathsOf } from "../expression/parse.ts";
+import type { Tally } from "../records.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import { type Draft, EXPRESSION_SCHEMA } from "./draft.ts";
+import { aggregateSchema, measuresOf, readingGatherer } from "./measures.ts";
+import { type RuleType, type SpecPath, URGENCY } from "./rule.ts";
+import { type Figures, spellDetector } from "./spell.ts";
+
+/** These measure the way to a reading, so an episode has its last reading's and not its first's. */
+const OF_INTERVAL = ["elapsed", "distance", "fuelUsed", "energy"];
+
+/** `doubtful` gathers while the episode looks over, and counts if it goes on after all. */
+type Gathered = { sure: Tally; doubtful: Tally }[];
+
+function aggregates(draft: Draft): Figures<Gathered> {
+  const measures = measuresOf(draft).map((measure) => {
+    const trees = measure.valuesAt.flatMap((at) => draft.tree(at) ?? []);
+    const ofInterval = trees.flatMap(pathsOf).some(([head]) => OF_INTERVAL.includes(String(head)));
+    return { ...measure, ofInterval, gather: readingGatherer(draft, measure) };
+  });
+  return {
+    start: () => measures.map(() => ({ sure: { n: 0 }, doubtful: { n: 0 } })),
+    take(gathered, sample, phase, out) {
+      for (const [index, { fn, ofInterval, gather }] of measures.entries()) {
+        const each = gathered[index] as Gathered[number];
+        if (phase === "first" && ofInterval) continue;
+        if (phase === "within" && each.doubtful.n > 0) {
+          mergeTally(fn, each.sure, each.doubtful);
+          each.doubtful = { n: 0 };
+        }
+        const doubtful = phase === "after" || (phase === "ending" && !ofInterval);
+        gather(doubtful ? each.doubtful : each.sure, sample, sample.ts);
+        out.changed(URGENCY.later);
+      }
+    },
+    data: (gathered) =>
+      Object.fromEntries(
+        measures.map(({ name, fn }, index) => [name, tallyValue(fn, gathered[index]?.sure ?? { n: 0 })]),
+      ),
+  };
+}
+
+function test(draft: Draft, at: SpecPath): (sample: Sample) => boolean | undefined {
+  const getter = draft.onReadings(at, "held");
+  return (sample) => {
+    const value = getter(sample);
+    return typeof value === "boolean" ? value : undefined;
+  };
+}
+
+export const condition: RuleType = {
+  description: "An event for as long as an expression holds.",
+  properties: {
+    when: { ...EXPRESSION_SCHEMA, description: "The condition." },
+    for: { ...DURATION_SCHEMA, description: "How long it must hold before the event is raised. Default 0s." },
+    clear: {
+      type: "object",
+      properties: { when: EXPRESSION_SCHEMA, for: DURATION_SCHEMA },
+      additionalProperties: false,
+      description: "What ends a raised event, and for how long that must hold. Default: `when` no longer holds.",
+    },
+    aggregate: aggregateSchema({}),
+  },
+  required: ["when"],
+  example: { id: "idling", type: "condition", when: "ignition && speed < 2", for: "5m", level: "warn" },
+  compile(draft) {
+    const holds = test(draft, ["when"]);
+    const fails = (sample: Sample): boolean | undefined => {
+      const held = holds(sample);
+      return held === undefined ? undefined : !held;
+    };
+    const clears = draft.value(["clear", "when"]) === undefined ? fails : test(draft, ["clear", "when"]);
+    const clearMs = draft.duration(["clear", "for"]) ?? 0;
+    return { detector: spellDetector(draft, { holds, clears, clearMs, figures: aggregates(draft) }) };
+  },
+};

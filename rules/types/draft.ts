@@ -1,0 +1,128 @@
+import type { Sample } from "../enrich/sample.ts";
+import { compileExpression, readPath } from "../expression/compile.ts";
+import { parseExpression } from "../expression/parse.ts";
+import { compileTemplate } from "../expression/template.ts";
+import { type Binder, ExpressionError, type Getter, type Path, type Tree } from "../expression/tree.ts";
+import type { EventRecord } from "../records.ts";
+import { parseDuration } from "../time/duration.ts";
+import { compileSchedule } from "../time/schedule.ts";
+import { doubtAbout, isHeld, sampleGetter } from "./names.ts";
+import type { Rule, RuleContext, SpecPath } from "./rule.ts";
+import { splitWhere, type Where } from "./where.ts";
+
+export const EXPRESSION_SCHEMA = { type: "string", minLength: 1 } as const;
+
+const UNKNOWN = (): undefined => undefined;
+const DEFAULT_MAX_GAP_MS = 5 * 60_000;
+
+/** `held`: a field that the reading lacks has its last value. `own`: only what the reading carries. */
+export type Recall = "held" | "own";
+
+/** A rule while it is compiled: turns its values into functions, and reports what is wrong where it stands. */
+export class Draft {
+  readonly rule: Rule;
+  readonly context: RuleContext;
+  readonly maxGapMs: number;
+  readonly where: Where;
+  /** Whether the rule's `schedule` is on at a time. */
+  readonly scheduled: (ms: number) => boolean;
+
+  constructor(rule: Rule, context: RuleContext) {
+    this.rule = rule;
+    this.context = context;
+    this.maxGapMs = this.duration(["maxGap"]) ?? context.kinds.get(rule.kind)?.maxGapMs ?? DEFAULT_MAX_GAP_MS;
+    this.where = splitWhere(this.tree(["where"]));
+    const { schedule } = rule.spec;
+    const compile = (): ((ms: number) => boolean) =>
+      compileSchedule(schedule as Parameters<typeof compileSchedule>[0], context.zone);
+    this.scheduled = (schedule === undefined ? undefined : this.attempt(["schedule"], compile, Error)) ?? (() => true);
+  }
+
+  value(at: SpecPath): unknown {
+    return readPath(this.rule.spec, at);
+  }
+
+  duration(at: SpecPath): number | undefined {
+    const text = this.value(at);
+    return typeof text === "string" ? parseDuration(text) : undefined;
+  }
+
+  /** Runs a compilation, and reports its failure as a problem of the value at `at`. */
+  attempt<T>(at: SpecPath, compile: () => T, expected: new () => Error = ExpressionError): T | undefined {
+    try {
+      return compile();
+    } catch (error) {
+      if (!(error instanceof expected)) throw error;
+      this.context.problem(at, error.message);
+      return undefined;
+    }
+  }
+
+  /** The parsed expression at a place in the rule, if there is one. A plain number or `true` is an expression too. */
+  tree(at: SpecPath): Tree | undefined {
+    const value = this.value(at);
+    if (typeof value === "number" || typeof value === "boolean") return { type: "literal", value };
+    return typeof value === "string" ? this.attempt(at, () => parseExpression(value)) : undefined;
+  }
+
+  compile<Scope>(at: SpecPath, tree: Tree | undefined, binder: Binder<Scope>): Getter<Scope> {
+    return (tree && this.attempt(at, () => compileExpression(tree, binder))) ?? UNKNOWN;
+  }
+
+  onReadings(at: SpecPath, recall: Recall, tree = this.tree(at)): Getter<Sample> {
+    const getter = this.compile(at, tree, this.readingBinder(at, recall));
+    const text = this.value(at);
+    if (tree && typeof text === "string") this.rule.probes.set(text, getter);
+    return getter;
+  }
+
+  onEvents(at: SpecPath, tree = this.tree(at)): Getter<EventRecord> {
+    return this.compile(at, tree, {
+      path: (path) => {
+        this.warn(at, path, null);
+        return path[0] === "attrs" ? (event) => readPath(event, path) ?? null : (event) => readPath(event, path);
+      },
+    });
+  }
+
+  /** The part of `where` that depends on the reading; undefined if there is none. */
+  readingFilter(recall: Recall): Getter<Sample> | undefined {
+    return this.where.rest && this.onReadings(["where"], recall, this.where.rest);
+  }
+
+  template<Scope>(at: SpecPath, text: string, binder: Binder<Scope>): (scope: Scope) => string {
+    return this.attempt(at, () => compileTemplate(text, binder, { zone: this.context.zone })) ?? (() => "");
+  }
+
+  readingBinder(at: SpecPath, recall: Recall): Binder<Sample> {
+    const { context, maxGapMs, rule } = this;
+    return {
+      path: (path) => {
+        this.warn(at, path, context.kinds.get(rule.kind)?.fields ?? []);
+        const own = sampleGetter(path, context, maxGapMs, recall === "held" ? maxGapMs : 0);
+        const last = recall === "held" && isHeld(path) ? this.remember({ type: "path", path }, own) : undefined;
+        const getter: Getter<Sample> = last ? (sample) => own(sample) ?? last(sample) : own;
+        rule.probes.set(path.join("."), getter);
+        return getter;
+      },
+      prev: (operand) => this.remember(operand, compileExpression(operand, this.readingBinder(at, "own"))),
+    };
+  }
+
+  private remember(tree: Tree, read: Getter<Sample>): Getter<Sample> {
+    const { maxGapMs } = this;
+    const plain = tree.type === "path" && isHeld(tree.path);
+    // The prefix keeps a field's name from being taken for a member of every object.
+    const name = plain ? `.${tree.path.join(".")}` : `${maxGapMs}${JSON.stringify(tree)}`;
+    this.rule.memos.push({ name, read });
+    return (sample) => {
+      const memory = sample.memories[name];
+      return memory !== undefined && sample.ts - memory.ts <= maxGapMs ? memory.value : undefined;
+    };
+  }
+
+  private warn(at: SpecPath, path: Path, fields: readonly string[] | null): void {
+    const doubt = doubtAbout(path, fields, this.context);
+    if (doubt !== undefined) this.context.warning(at, doubt);
+  }
+}

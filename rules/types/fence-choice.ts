@@ -1,0 +1,47 @@
+import type { Sample } from "../enrich/sample.ts";
+import type { FenceSet } from "../geo/fence.ts";
+import type { Draft } from "./draft.ts";
+import { suggestion } from "./names.ts";
+import type { SpecPath } from "./rule.ts";
+
+/** One entry of a geofence rule's `fences`. */
+export interface FenceChoice {
+  set: FenceSet;
+  /** The name of the wanted fences for a reading's device; undefined for the whole set. */
+  name: ((sample: Sample) => string) | undefined;
+  /** Whether there is such a fence, which for `routes/{attrs.route}` depends on the device. */
+  exists(sample: Sample): boolean;
+}
+
+const namesBySet = new WeakMap<FenceSet, Set<string>>();
+
+function namesIn(set: FenceSet): Set<string> {
+  const names = namesBySet.get(set) ?? new Set(set.fences.map(({ name }) => name));
+  namesBySet.set(set, names);
+  return names;
+}
+
+function choiceAt(draft: Draft, at: SpecPath): FenceChoice[] {
+  const { context } = draft;
+  const [setName = "", ...rest] = (draft.value(at) as string).split("/");
+  const set = context.fences.get(setName);
+  if (!set) {
+    const hint = suggestion(setName, context.fences.keys()) || ` It would be the file fences/${setName}.geojson.`;
+    context.problem(at, `There is no fence set "${setName}".${hint}`);
+    return [];
+  }
+  if (rest.length === 0) return [{ set, name: undefined, exists: () => true }];
+  const text = rest.join("/");
+  const names = namesIn(set);
+  if (names.has(text)) return [{ set, name: () => text, exists: () => true }];
+  if (!text.includes("{")) context.problem(at, `"${setName}" has no fence named "${text}".${suggestion(text, names)}`);
+  const name = draft.template(at, text, draft.readingBinder(at, "held"));
+  return [{ set, name, exists: (sample) => names.has(name(sample)) }];
+}
+
+export function fenceChoices(draft: Draft): FenceChoice[] {
+  const { fences } = draft.rule.spec;
+  return Array.isArray(fences)
+    ? fences.flatMap((_, index) => choiceAt(draft, ["fences", index]))
+    : choiceAt(draft, ["fences"]);
+}

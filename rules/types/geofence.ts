@@ -1,0 +1,164 @@
+import type { Fix, Place, Sample } from "../enrich/sample.ts";
+import type { Fence } from "../geo/fence.ts";
+import { iso } from "../records.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import type { Draft } from "./draft.ts";
+import { fenceChoices } from "./fence-choice.ts";
+import { type Detector, type Emitter, type RuleType, URGENCY } from "./rule.ts";
+
+const DEFAULT_MARGIN_M = 30;
+/** Between fixes further apart than this, the straight line says too little about the way taken. */
+const CROSSING_MS = 30_000;
+
+/** Time spent in one fence, or, with no `key`, outside all of them. */
+interface Stay {
+  set: string;
+  key: string | null;
+  name: string | null;
+  start: number;
+  raised: number | null;
+  place: Place;
+}
+
+interface GeofenceState {
+  device: string;
+  visits: Stay[];
+  away: Stay | null;
+  /** Stays that began and ended at the time of the newest fix: another from that time would share an id. */
+  spent: Stay[];
+}
+
+function detectorOf(draft: Draft): Detector<GeofenceState> {
+  const { rule, scheduled, context } = draft;
+  const choices = fenceChoices(draft);
+  const filter = draft.readingFilter("held");
+  const forMs = draft.duration(["for"]) ?? 0;
+  const marginM = (rule.spec.margin as number | undefined) ?? DEFAULT_MARGIN_M;
+  const outside = rule.spec.when === "outside";
+  const crossing = rule.spec.crossing !== false && forMs === 0 && !outside;
+  const sets = [...new Set(choices.map(({ set }) => set))];
+  for (const set of sets) rule.probes.set(`area.${set.name}`, (sample) => sample.fencesOf(set, 0)?.[0]?.name ?? null);
+
+  const watched = (state: GeofenceState): Stay[] => (outside ? (state.away ? [state.away] : []) : state.visits);
+  const isAt = (stay: Stay, fence: Fence): boolean => stay.key === fence.key && stay.set === fence.set;
+  const chosen = (fence: Fence, sample: Sample): boolean =>
+    choices.some(({ set, name }) => set.name === fence.set && (name === undefined || name(sample) === fence.name));
+
+  function emit(device: string, stay: Stay, end: number | null, out: Emitter): void {
+    if (stay.raised === null) return;
+    const { start, raised, place } = stay;
+    const subject = outside ? [device] : [device, stay.set, stay.key];
+    out.event(rule, { subject, device, start, raised, end, place, data: { fence: stay.name, set: stay.set } });
+  }
+
+  function begin(set: string, fence: Fence | undefined, sample: Sample, out: Emitter): Stay {
+    const raised = forMs === 0 && outside === (fence === undefined) ? sample.ts : null;
+    out.changed(raised === null ? URGENCY.later : URGENCY.now);
+    return { set, key: fence?.key ?? null, name: fence?.name ?? null, start: sample.ts, raised, place: sample.place() };
+  }
+
+  function end(state: GeofenceState, stay: Stay, time: number, out: Emitter): void {
+    emit(state.device, stay, time, out);
+    if (stay.start === time) state.spent.push(stay);
+    if (stay === state.away) state.away = null;
+    else state.visits = state.visits.filter((other) => other !== stay);
+  }
+
+  function finish(state: GeofenceState, time: number, out: Emitter): void {
+    for (const stay of state.visits) end(state, stay, time, out);
+    if (state.away) end(state, state.away, time, out);
+  }
+
+  function enter(state: GeofenceState, fence: Fence, sample: Sample, out: Emitter): Stay | undefined {
+    const known = state.visits.some((stay) => isAt(stay, fence)) || state.spent.some((stay) => isAt(stay, fence));
+    if (known || !chosen(fence, sample)) return undefined;
+    const stay = begin(fence.set, fence, sample, out);
+    state.visits.push(stay);
+    return stay;
+  }
+
+  function move(state: GeofenceState, sample: Sample, { lat, lon, ts }: Fix, out: Emitter): void {
+    const before = state.visits;
+    for (const stay of before) {
+      const set = context.fences.get(stay.set);
+      const fence = set?.byKey(stay.key ?? "");
+      const holds = set && fence && (sample.fencesOf(set, 0)?.includes(fence) || set.near(fence, lat, lon, marginM));
+      if (!holds || !chosen(fence, sample)) end(state, stay, ts, out);
+    }
+    for (const set of sets) {
+      for (const fence of sample.fencesOf(set, 0) ?? []) enter(state, fence, sample, out);
+      if (!crossing || sample.fromTs === undefined || ts - sample.fromTs > CROSSING_MS) continue;
+      for (const fence of set.crossed(sample.fromLat, sample.fromLon, lat, lon)) {
+        const passed = before.some((stay) => isAt(stay, fence)) ? undefined : enter(state, fence, sample, out);
+        if (passed && !set.near(fence, lat, lon, marginM)) end(state, passed, ts, out);
+      }
+    }
+  }
+
+  function expire(state: GeofenceState, time: number, out: Emitter): void {
+    for (const stay of watched(state)) {
+      if (stay.raised !== null || stay.start + forMs > time) continue;
+      stay.raised = stay.start + forMs;
+      out.changed(URGENCY.now);
+    }
+  }
+
+  return {
+    start: (device) => ({ device, visits: [], away: null, spent: [] }),
+    step(state, sample, out) {
+      const { ts, fix } = sample;
+      if (filter && filter(sample) !== true) return;
+      if (state.spent.length > 0 && state.spent[0]?.start !== ts) state.spent = [];
+      // A device with no route assigned is not off it.
+      if (!scheduled(ts) || (outside && !choices.some((choice) => choice.exists(sample))))
+        return finish(state, ts, out);
+      if (!sample.hasFix || fix === null) return out.skipped(rule);
+      move(state, sample, fix, out);
+      if (outside && state.visits.length > 0 && state.away) end(state, state.away, ts, out);
+      if (outside && state.visits.length === 0 && !state.spent.some(({ key }) => key === null)) {
+        state.away ??= begin(sets[0]?.name ?? "", undefined, sample, out);
+      }
+      if (forMs === 0) return;
+      for (const stay of watched(state)) if (stay.raised === null) stay.place = sample.place();
+      expire(state, ts, out);
+    },
+    deadline(state) {
+      let next = Number.POSITIVE_INFINITY;
+      if (forMs > 0)
+        for (const stay of watched(state)) if (stay.raised === null) next = Math.min(next, stay.start + forMs);
+      return next;
+    },
+    expire,
+    finish,
+    live(state, out) {
+      for (const stay of watched(state)) emit(state.device, stay, null, out);
+    },
+    describe(state) {
+      const lines = watched(state).map(({ name, start, raised }) => {
+        const fate =
+          raised === null ? `it is raised at ${iso(start + forMs)} if that lasts` : `raised at ${iso(raised)}`;
+        return `${name === null ? "Outside" : `In ${name}`} since ${iso(start)}; ${fate}.`;
+      });
+      return lines.length > 0 ? lines : [outside ? "Not outside the rule's fences." : "In none of the rule's fences."];
+    },
+  };
+}
+
+export const geofence: RuleType = {
+  description: "An event for each visit to a fence, or for the time spent outside all of them.",
+  properties: {
+    fences: {
+      type: ["string", "array"],
+      items: { type: "string" },
+      minItems: 1,
+      description: 'A fence set, "set/name", "set/{attrs.column}", or a list of those.',
+    },
+    when: { enum: ["inside", "outside"], description: "Default inside." },
+    for: { ...DURATION_SCHEMA, description: "How long the stay must last before the event is raised. Default 0s." },
+    margin: { type: "number", minimum: 0, description: "Metres outside a fence that end a visit. Default 30." },
+    crossing: { type: "boolean", description: "Whether a fence passed between two fixes is a visit. Default true." },
+  },
+  required: ["fences"],
+  example: { id: "depot", type: "geofence", fences: "depots", say: "Entering {fence}" },
+  compile: (draft) => ({ detector: detectorOf(draft) }),
+};

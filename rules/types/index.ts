@@ -1,0 +1,78 @@
+import { readPath } from "../expression/compile.ts";
+import { type Attrs, LEVELS, type Level, recordId } from "../records.ts";
+import type { JsonSchema } from "../site/site.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import { SCHEDULE_SCHEMA } from "../time/schedule.ts";
+import { ACTION_KEYS, compileActions } from "./actions.ts";
+import { condition } from "./condition.ts";
+import { Draft, EXPRESSION_SCHEMA } from "./draft.ts";
+import { fatigue } from "./fatigue.ts";
+import { geofence } from "./geofence.ts";
+import { doubtAbout, suggestion } from "./names.ts";
+import { overspeed } from "./overspeed.ts";
+import type { Rule, RuleContext, RuleSpec, RuleType } from "./rule.ts";
+import { sequence } from "./sequence.ts";
+import { silence } from "./silence.ts";
+import { window } from "./window.ts";
+
+export { checkRules } from "./hearing.ts";
+
+export const RULE_TYPES: Record<string, RuleType> = {
+  condition,
+  overspeed,
+  geofence,
+  fatigue,
+  silence,
+  window,
+  sequence,
+};
+
+export const COMMON_RULE_KEYS: Record<string, JsonSchema> = {
+  id: { type: "string", minLength: 1, maxLength: 128, description: "The rule's name in events and topics." },
+  type: { enum: Object.keys(RULE_TYPES) },
+  description: { type: "string", description: "A note for people." },
+  kind: { type: "string", description: "The kind of reading that the rule is about. Default truck." },
+  where: { ...EXPRESSION_SCHEMA, description: "Which devices or readings the rule sees." },
+  schedule: SCHEDULE_SCHEMA,
+  level: { enum: LEVELS, description: "Default alarm." },
+  maxGap: { ...DURATION_SCHEMA, description: "How long a value stays current. Default: that of the kind." },
+  enabled: { type: "boolean" },
+  ...ACTION_KEYS,
+};
+
+const NOT_DETECTION = new Set([...Object.keys(ACTION_KEYS), "description", "enabled", "preset", "$schema"]);
+
+function digestOf(draft: Draft): string {
+  const entries = Object.entries(draft.rule.spec).filter(([key]) => !NOT_DETECTION.has(key));
+  const zoned = draft.rule.spec.schedule !== undefined || draft.rule.type === "window";
+  const settings = JSON.stringify(entries.sort(([a], [b]) => (a < b ? -1 : 1)));
+  return recordId(settings, draft.maxGapMs, zoned && draft.context.zone.name);
+}
+
+function coverageOf(draft: Draft): Rule["covers"] {
+  if (!draft.where.ofDevice) return () => true;
+  const holds = draft.compile<{ device: string; attrs: Attrs }>(["where"], draft.where.ofDevice, {
+    path: (path) => {
+      const doubt = doubtAbout(path, [], draft.context);
+      if (doubt !== undefined) draft.context.warning(["where"], doubt);
+      return (scope) => readPath(scope, path) ?? null;
+    },
+  });
+  return (device, attrs) => holds({ device, attrs }) === true;
+}
+
+/** Compiles a rule that its type's schema has accepted. What is still wrong is reported to the context. */
+export function compileRule(spec: RuleSpec, context: RuleContext): Rule {
+  const kind = (spec.kind as string | undefined) ?? "truck";
+  if (!context.kinds.has(kind)) {
+    context.problem(["kind"], `There is no kind "${kind}".${suggestion(kind, context.kinds.keys())}`);
+  }
+  const level = (spec.level as Level | undefined) ?? "alarm";
+  // The type's functions need the rule that they belong to, so it is completed in place.
+  const rule = { id: spec.id, type: spec.type, kind, level, spec, memos: [], probes: new Map() } as unknown as Rule;
+  const draft = new Draft(rule, context);
+  rule.digest = digestOf(draft);
+  rule.covers = coverageOf(draft);
+  rule.actions = compileActions(draft);
+  return Object.assign(rule, RULE_TYPES[spec.type]?.compile(draft));
+}

@@ -1,0 +1,100 @@
+import { type Sample, SINCE_PREVIOUS } from "../enrich/sample.ts";
+import { readPath } from "../expression/compile.ts";
+import { ExpressionError, type Getter, type Path } from "../expression/tree.ts";
+import { nearest } from "../site/suggest.ts";
+import type { RuleContext } from "./rule.ts";
+
+const ENRICHED = ["device", "kind", "ts", "driver", "punchIn", "badFix", "attrs", "area", "fence", ...SINCE_PREVIOUS];
+const EVENT_KEYS = [
+  "id",
+  "rule",
+  "type",
+  "kind",
+  "device",
+  "driver",
+  "key",
+  "status",
+  "level",
+  "start",
+  "raised",
+  "end",
+  "lat",
+  "lon",
+  "attrs",
+  "area",
+  "data",
+];
+
+export function suggestion(name: string, known: Iterable<string>): string {
+  const found = nearest(name, [...known]);
+  return found === undefined ? "" : ` Did you mean "${found}"?`;
+}
+
+/** What is doubtful about a name in an expression; `fields` are those of the rule's kind, or null for events. */
+export function doubtAbout(path: Path, fields: readonly string[] | null, context: RuleContext): string | undefined {
+  const [head, next] = path.map(String) as [string, string?];
+  if (head === "attrs" && next !== undefined && !context.devices.columns.includes(next)) {
+    return `devices.csv has no column "${next}".${suggestion(next, context.devices.columns)}`;
+  }
+  const known = fields === null ? EVENT_KEYS : [...fields, ...ENRICHED];
+  if (known.includes(head)) return undefined;
+  return `${fields === null ? "Events have no" : "No schema names the"} field "${head}".${suggestion(head, known)}`;
+}
+
+/** Whether a reading that lacks this value takes the last one, in a condition. */
+export function isHeld(path: Path): boolean {
+  const head = String(path[0]);
+  return !ENRICHED.includes(head) && head !== "lat" && head !== "lon";
+}
+
+function fenceGetter(path: Path, context: RuleContext, maxGapMs: number): Getter<Sample> {
+  const name = String(path[1] ?? "");
+  const set = context.fences.get(name);
+  if (!set) {
+    throw new ExpressionError(
+      `"${path[0]}." must be followed by a fence set, and there is none named "${name}".${suggestion(name, context.fences.keys())}`,
+    );
+  }
+  const wantsName = path[0] === "area" || path.length === 2;
+  return (sample) => {
+    const fences = sample.fencesOf(set, maxGapMs);
+    if (fences === undefined) return undefined;
+    const smallest = fences[0];
+    if (smallest === undefined) return null;
+    return wantsName ? smallest.name : (readPath(smallest.properties, path, 2) ?? null);
+  };
+}
+
+/** Reads a name from a reading itself, or from its enrichment. `fixAgeMs` is how old a position may be. */
+export function sampleGetter(path: Path, context: RuleContext, maxGapMs: number, fixAgeMs: number): Getter<Sample> {
+  const head = String(path[0]);
+  switch (head) {
+    case "device":
+      return (sample) => sample.reading.device;
+    case "kind":
+      return (sample) => sample.reading.kind;
+    case "ts":
+      return (sample) => sample.ts;
+    case "driver":
+      return (sample) => sample.driver;
+    case "punchIn":
+      return (sample) => sample.punchIn;
+    case "badFix":
+      return (sample) => sample.badFix;
+    case "speed":
+      return (sample) => sample.speed;
+    case "attrs":
+      return (sample) => readPath(sample.attrs, path, 1) ?? null;
+    case "area":
+    case "fence":
+      return fenceGetter(path, context, maxGapMs);
+    case "lat":
+    case "lon":
+      return ({ fix, hasFix, ts }) => (fix && (hasFix || ts - fix.ts < fixAgeMs) ? fix[head] : undefined);
+  }
+  const derived = SINCE_PREVIOUS.find((name) => name === head);
+  // What a device measures itself goes before what is worked out for it.
+  if (derived) return (sample) => sample.fields[derived] ?? sample[derived];
+  if (path.length === 1 && !(head in Object.prototype)) return (sample) => sample.fields[head] ?? undefined;
+  return (sample) => readPath(sample.fields, path) ?? undefined;
+}

@@ -1,0 +1,73 @@
+import { numberIn, type Sample } from "../enrich/sample.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import type { Draft } from "./draft.ts";
+import { suggestion } from "./names.ts";
+import { type RuleType, URGENCY } from "./rule.ts";
+import { spellDetector } from "./spell.ts";
+
+const DEFAULT_TOLERANCE_KMH = 3;
+
+function limitOf(draft: Draft): (sample: Sample) => number | undefined {
+  const own = draft.onReadings(["limit"], "held");
+  const name = draft.rule.spec.zones as string | undefined;
+  if (name === undefined) return (sample) => numberIn(own(sample));
+  const { fences } = draft.context;
+  const zones = fences.get(name);
+  if (!zones) draft.context.problem(["zones"], `There is no fence set "${name}".${suggestion(name, fences.keys())}`);
+  else if (!zones.fences.some(({ properties }) => Number(properties.speedLimit) > 0)) {
+    draft.context.warning(["zones"], `No fence in "${name}" has a "speedLimit" property.`);
+  }
+  return (sample) => {
+    let limit = numberIn(own(sample));
+    for (const { properties } of (zones && sample.fencesOf(zones, draft.maxGapMs)) ?? []) {
+      const zoned = Number(properties.speedLimit);
+      if (zoned > 0 && (limit === undefined || zoned < limit)) limit = zoned;
+    }
+    return limit;
+  };
+}
+
+export const overspeed: RuleType = {
+  description: "An event for as long as a truck is faster than its limit.",
+  properties: {
+    limit: { type: ["number", "string"], exclusiveMinimum: 0, description: "km/h: a number or an expression." },
+    for: { ...DURATION_SCHEMA, description: "How long it must last before the event is raised. Default 0s." },
+    tolerance: { type: "number", minimum: 0, description: "How far below the limit ends the event. Default 3." },
+    zones: { type: "string", description: "A fence set whose speedLimit property lowers the limit." },
+  },
+  required: ["limit"],
+  example: { id: "speeding", type: "overspeed", limit: 80, for: "10s", say: "Slow down. The limit is {limit}." },
+  compile(draft) {
+    const limitAt = limitOf(draft);
+    const speedAt = draft.onReadings(["speed"], "held", { type: "path", path: ["speed"] });
+    const tolerance = (draft.rule.spec.tolerance as number | undefined) ?? DEFAULT_TOLERANCE_KMH;
+    draft.rule.probes.set("limit", limitAt);
+    const above = (sample: Sample, marginKmh: number): boolean | undefined => {
+      const speed = speedAt(sample);
+      const limit = limitAt(sample);
+      return typeof speed !== "number" || limit === undefined ? undefined : speed > limit - marginKmh;
+    };
+    const detector = spellDetector(draft, {
+      holds: (sample) => above(sample, 0),
+      clears(sample) {
+        const still = above(sample, tolerance);
+        return still === undefined ? undefined : !still;
+      },
+      clearMs: 0,
+      figures: {
+        start: () => ({ limit: 0, maxSpeed: 0 }),
+        take(figures, sample, phase, out) {
+          if (phase === "ending") return;
+          const limit = limitAt(sample) ?? figures.limit;
+          const speed = speedAt(sample) as number;
+          if (limit >= figures.limit && speed <= figures.maxSpeed) return;
+          figures.limit = phase === "first" ? limit : Math.min(limit, figures.limit);
+          figures.maxSpeed = Math.max(speed, figures.maxSpeed);
+          out.changed(URGENCY.later);
+        },
+        data: (figures) => ({ ...figures }),
+      },
+    });
+    return { detector };
+  },
+};

@@ -1,0 +1,231 @@
+import type { Place, Sample } from "../enrich/sample.ts";
+import { compareText } from "../reading.ts";
+import { iso, type Scalar } from "../records.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import { type Draft, EXPRESSION_SCHEMA } from "./draft.ts";
+import { compileEar, FROM_SCHEMA, TIME_SCHEMA } from "./hearing.ts";
+import { GROUP_BY_SCHEMA, Grouping } from "./measures.ts";
+import type { Behaviour, Detector, Emitter, Listener, Machine, Merger, RuleType } from "./rule.ts";
+
+interface StepSpec {
+  times?: number;
+  absent?: boolean;
+}
+
+/** A reading or an event that meets some steps. */
+interface Match {
+  steps: number[];
+  device: string | null;
+  place: Place;
+}
+
+/** A sequence under way: `done` stages are behind it. */
+interface Attempt {
+  done: number;
+  start: number;
+  device: string | null;
+  place: Place;
+}
+
+interface SequenceState {
+  group: Scalar[];
+  /** Most advanced first, one for each number of stages done. */
+  attempts: Attempt[];
+  /** The start of the last event, while another could still share it. */
+  spent: number | null;
+}
+
+/** A stage is one required match, with the absent steps that must not come before it. The last has `step` null. */
+function stagesOf(steps: StepSpec[]): { step: number | null; forbidden: number[] }[] {
+  const stages: { step: number | null; forbidden: number[] }[] = [];
+  let forbidden: number[] = [];
+  for (const [step, { times = 1, absent }] of steps.entries()) {
+    if (absent) forbidden.push(step);
+    for (let count = 0; !absent && count < times; count++) {
+      stages.push({ step, forbidden });
+      forbidden = [];
+    }
+  }
+  return [...stages, { step: null, forbidden }];
+}
+
+interface Matcher extends Machine<SequenceState> {
+  start(group: Scalar[]): SequenceState;
+  take(state: SequenceState, time: number, match: Match, out: Emitter): void;
+}
+
+function matcherOf(draft: Draft, grouping: Grouping): Matcher {
+  const { rule } = draft;
+  const stages = stagesOf(rule.spec.steps as StepSpec[]);
+  const required = stages.length - 1;
+  const waitsAtEnd = (stages[required]?.forbidden.length ?? 0) > 0;
+  const withinMs = draft.duration(["within"]) ?? 0;
+
+  function complete(state: SequenceState, { start, device, place }: Attempt, time: number, out: Emitter): void {
+    const key = grouping.byDevice ? {} : { key: grouping.key(state.group) };
+    if (start !== state.spent) {
+      out.event(rule, { subject: state.group, device, ...key, start, raised: time, end: time, place, data: {} });
+    }
+    state.spent = start === time ? start : null;
+    state.attempts = [];
+  }
+
+  function expire(state: SequenceState, time: number, out: Emitter): void {
+    const [first] = state.attempts;
+    if (first?.done === required && first.start + withinMs <= time) complete(state, first, first.start + withinMs, out);
+    state.attempts = state.attempts.filter(({ start }) => start + withinMs > time);
+  }
+
+  return {
+    start: (group) => ({ group, attempts: [], spent: null }),
+    take(state, time, { steps, device, place }, out) {
+      expire(state, time - 1, out);
+      const next = new Map<number, Attempt>();
+      // Of two attempts that are equally far, the later has more time left; but one that only waits is due sooner.
+      const keep = (attempt: Attempt): void => {
+        const other = next.get(attempt.done);
+        const better =
+          !other || (attempt.done === required ? attempt.start < other.start : attempt.start > other.start);
+        if (better) next.set(attempt.done, attempt);
+      };
+      for (const attempt of [...state.attempts, { done: 0, start: time, device, place }]) {
+        const { step, forbidden } = stages[attempt.done] as (typeof stages)[number];
+        if (step !== null && steps.includes(step))
+          keep({ done: attempt.done + 1, start: attempt.start, device, place });
+        if (attempt.done > 0 && !forbidden.some((each) => steps.includes(each))) keep(attempt);
+      }
+      state.attempts = [...next.values()].sort((a, b) => b.done - a.done);
+      const whole = next.get(required);
+      if (whole && !waitsAtEnd) complete(state, whole, time, out);
+    },
+    deadline: ({ attempts: [first] }) => (first?.done === required ? first.start + withinMs : Number.POSITIVE_INFINITY),
+    expire,
+    live() {},
+    describe: ({ attempts }) =>
+      attempts.length === 0
+        ? ["No sequence is under way."]
+        : attempts.map(
+            ({ done, start }) =>
+              `${done} of ${required} matches since ${iso(start)}; time is up at ${iso(start + withinMs)}.`,
+          ),
+  };
+}
+
+function readingMatches(draft: Draft): (sample: Sample) => Match | undefined {
+  const filter = draft.readingFilter("held");
+  const tests = (draft.rule.spec.steps as StepSpec[]).map((_, index) =>
+    draft.onReadings(["steps", index, "when"], "held"),
+  );
+  return (sample) => {
+    if ((filter && filter(sample) !== true) || !draft.scheduled(sample.ts)) return undefined;
+    const steps = tests.flatMap((test, index) => (test(sample) === true ? [index] : []));
+    return steps.length > 0 ? { steps, device: sample.reading.device, place: sample.place() } : undefined;
+  };
+}
+
+/** Hands a group's matching readings to the second stage. Equal times are told apart by a count. */
+function forwarderOf(draft: Draft, grouping: Grouping): Detector<{ ts: number; nth: number }> {
+  const matchOf = readingMatches(draft);
+  const groupOf = grouping.reader((at, tree) => draft.onReadings(at, "held", tree));
+  return {
+    start: () => ({ ts: 0, nth: 0 }),
+    step(state, sample, out) {
+      const match = matchOf(sample);
+      if (!match) return;
+      state.nth = state.ts === sample.ts ? state.nth + 1 : 0;
+      state.ts = sample.ts;
+      out.part(draft.rule, groupOf(sample), sample.ts, `${state.nth} ${match.device}`, { ...match, nth: state.nth });
+    },
+    deadline: () => Number.POSITIVE_INFINITY,
+    expire() {},
+    finish() {},
+    live() {},
+    describe: () => [],
+  };
+}
+
+function listenerOf(draft: Draft, grouping: Grouping): Listener {
+  const groupOf = grouping.reader((at, tree) => draft.onEvents(at, tree));
+  const ears = (draft.rule.spec.steps as StepSpec[]).map((_, index) => {
+    const at = ["steps", index, "when"];
+    return compileEar(draft, ["steps", index], at, draft.tree(at));
+  });
+  return {
+    mayHear: (rule) => ears.some((ear) => ear.mayHear(rule)),
+    hear(event, out) {
+      const times = ears.map((ear) => ear.timeOf(event));
+      const { device, driver, lat, lon } = event;
+      for (const time of new Set(times)) {
+        if (time === undefined) continue;
+        const steps = times.flatMap((each, index) => (each === time ? [index] : []));
+        const match = { steps, device, place: { driver, lat, lon }, nth: steps[0] };
+        out.part(draft.rule, groupOf(event), time, event.id, match);
+      }
+    },
+  };
+}
+
+function compile(draft: Draft): Behaviour {
+  const steps = draft.rule.spec.steps as StepSpec[];
+  if (steps[0]?.absent)
+    draft.context.problem(["steps", 0, "absent"], "The first step starts the clock, and cannot be absent.");
+  const grouping = new Grouping(draft);
+  const matcher = matcherOf(draft, grouping);
+  const merger: Merger<SequenceState, Match & { nth: number }> = {
+    ...matcher,
+    lineage: draft.rule.digest,
+    patient: false,
+    step(state, time, matches, out) {
+      matches.sort((a, b) => a.nth - b.nth || compareText(a.device ?? "", b.device ?? ""));
+      for (const match of matches) matcher.take(state, time, match, out);
+    },
+  };
+  if (draft.rule.spec.from === "events") return { listener: listenerOf(draft, grouping), merger };
+  if (!grouping.byDevice) return { detector: forwarderOf(draft, grouping), merger };
+  const matchOf = readingMatches(draft);
+  const detector: Detector<SequenceState> = {
+    ...matcher,
+    start: (device) => matcher.start([device]),
+    step(state, sample, out) {
+      const match = matchOf(sample);
+      if (match) matcher.take(state, sample.ts, match, out);
+    },
+    finish() {},
+  };
+  return { detector };
+}
+
+export const sequence: RuleType = {
+  description: "An event when things happen in order within a time, or fail to.",
+  properties: {
+    steps: {
+      type: "array",
+      minItems: 1,
+      maxItems: 20,
+      items: {
+        type: "object",
+        properties: {
+          when: EXPRESSION_SCHEMA,
+          times: { type: "integer", minimum: 1, maximum: 100, description: "How often it must match. Default 1." },
+          absent: { type: "boolean", description: "It must not happen before the next step, or before time is up." },
+          time: TIME_SCHEMA,
+        },
+        required: ["when"],
+        additionalProperties: false,
+      },
+    },
+    within: { ...DURATION_SCHEMA, description: "The time from the first step to the last." },
+    from: FROM_SCHEMA,
+    time: TIME_SCHEMA,
+    groupBy: { ...GROUP_BY_SCHEMA, description: 'Whose steps belong together. Default ["device"].' },
+  },
+  required: ["steps", "within"],
+  example: {
+    id: "erratic",
+    type: "sequence",
+    from: "events",
+    within: "10m",
+    steps: [{ when: "rule == 'harsh-braking'", times: 3 }],
+  },
+  compile,
+};

@@ -1,0 +1,162 @@
+import type { Place } from "../enrich/sample.ts";
+import { readPath } from "../expression/compile.ts";
+import { ExpressionError } from "../expression/tree.ts";
+import { type Attrs, iso, type Scalar } from "../records.ts";
+import { attrsAt } from "../site/attrs.ts";
+import { DURATION_SCHEMA } from "../time/duration.ts";
+import type { Draft } from "./draft.ts";
+import { GROUP_BY_SCHEMA, Grouping } from "./measures.ts";
+import { type Detector, type Emitter, type Merger, type RuleType, URGENCY } from "./rule.ts";
+
+const MINUTE_MS = 60_000;
+const WEEK_MS = 7 * 24 * 60 * MINUTE_MS;
+const NOWHERE: Place = { driver: null, lat: null, lon: null };
+
+interface SilenceState {
+  device: string;
+  /** The last sign of life. */
+  last: number | null;
+  place: Place;
+  /** When the silence is raised: `for` after `last`, or later if the schedule is off then. */
+  due: number | null;
+  raised: boolean;
+}
+
+type Report = (state: SilenceState, start: number, raised: number, end: number | null, out: Emitter) => void;
+
+function detectorOf(draft: Draft, report: Report): Detector<SilenceState> {
+  const forMs = draft.duration(["for"]) ?? 0;
+  const filter = draft.readingFilter("own");
+  const emit = (state: SilenceState, end: number | null, out: Emitter): void => {
+    if (state.raised && state.last !== null && state.due !== null) report(state, state.last, state.due, end, out);
+  };
+  return {
+    start: (device, last) => ({
+      device,
+      last: last?.ts ?? null,
+      place: last?.place ?? NOWHERE,
+      due: last && last.ts + forMs,
+      raised: false,
+    }),
+    step(state, sample, out) {
+      if (filter && filter(sample) !== true) return;
+      emit(state, sample.ts, out);
+      state.last = sample.ts;
+      state.place = sample.place();
+      state.due = sample.ts + forMs;
+      state.raised = false;
+    },
+    deadline: ({ due, raised }) => (due === null || raised ? Number.POSITIVE_INFINITY : due),
+    expire(state, time, out) {
+      const from = state.due ?? time;
+      let due = from;
+      while (!draft.scheduled(due) && due < from + WEEK_MS) due = (Math.floor(due / MINUTE_MS) + 1) * MINUTE_MS;
+      state.due = draft.scheduled(due) ? due : null;
+      state.raised = state.due !== null && due <= time;
+      out.changed(URGENCY.now);
+    },
+    finish: emit,
+    live: (state, out) => emit(state, null, out),
+    describe({ last, due, raised }) {
+      if (last === null || due === null) return ["No reading has been seen."];
+      return [`Last heard at ${iso(last)}; silence ${raised ? "was" : "will be"} raised at ${iso(due)}.`];
+    },
+  };
+}
+
+/** A device has been silent since `since`, or, with null, is back. */
+interface Turn {
+  since: number | null;
+}
+
+interface OutageState {
+  group: Scalar[];
+  silent: number;
+  outage: { start: number; raised: number; most: number } | null;
+}
+
+function mergerOf(draft: Draft, grouping: Grouping): Merger<OutageState, Turn> {
+  const { rule } = draft;
+  const atLeast = (rule.spec.atLeast as number | undefined) ?? 1;
+  const emit = ({ group, outage }: OutageState, end: number | null, out: Emitter): void => {
+    if (!outage) return;
+    const { start, raised, most } = outage;
+    const key = grouping.key(group);
+    out.event(rule, {
+      subject: [rule.digest, ...group],
+      device: null,
+      key,
+      start,
+      raised,
+      end,
+      place: NOWHERE,
+      data: { devices: most },
+    });
+  };
+  return {
+    lineage: rule.digest,
+    patient: false,
+    start: (group) => ({ group, silent: 0, outage: null }),
+    step(state, time, turns, out) {
+      const starts = turns.flatMap(({ since }) => since ?? []);
+      state.silent += starts.length - (turns.length - starts.length);
+      if (state.silent < atLeast) {
+        emit(state, time, out);
+        state.outage = null;
+        return;
+      }
+      state.outage ??= { start: starts.reduce((a, b) => Math.max(a, b), starts[0] ?? time), raised: time, most: 0 };
+      state.outage.most = Math.max(state.outage.most, state.silent);
+    },
+    deadline: () => Number.POSITIVE_INFINITY,
+    expire() {},
+    live: (state, out) => emit(state, null, out),
+    describe: ({ silent }) => [`${silent} of the group are silent; it takes ${atLeast}.`],
+  };
+}
+
+function groupReport(draft: Draft, grouping: Grouping): Report {
+  const groupOf = grouping.reader<{ device: string; attrs: Attrs }>((at, tree) =>
+    draft.compile(at, tree, {
+      path(path) {
+        if (path[0] === "attrs" || path[0] === "device") return (scope) => readPath(scope, path);
+        throw new ExpressionError('A silent device sends no fields: group it by its "attrs".');
+      },
+    }),
+  );
+  return ({ device }, start, raised, end, out) => {
+    const group = groupOf({ device, attrs: attrsAt(draft.context.devices, device, raised).attrs });
+    // Devices that the grouping knows nothing about are no group.
+    if (group.length > 0 && group.every((value) => value === null)) return;
+    if (end !== null && end <= raised) return;
+    out.part(draft.rule, group, raised, device, { since: start } satisfies Turn);
+    if (end !== null) out.part(draft.rule, group, end, device, { since: null } satisfies Turn);
+  };
+}
+
+export const silence: RuleType = {
+  description: "An event for as long as a device, or enough of a group, sends nothing.",
+  properties: {
+    for: { ...DURATION_SCHEMA, description: "How long after the last reading the event is raised." },
+    groupBy: { ...GROUP_BY_SCHEMA, description: "Attributes that make a group, which then has one event." },
+    atLeast: { type: "integer", minimum: 1, description: "How many of a group must be silent. Default 1." },
+  },
+  required: ["for"],
+  example: { id: "offline", type: "silence", for: "10m" },
+  compile(draft) {
+    const { rule } = draft;
+    if (draft.duration(["for"]) === 0) draft.context.problem(["for"], 'A silence needs a "for" above 0s.');
+    if (rule.spec.groupBy === undefined) {
+      if (rule.spec.atLeast !== undefined) draft.context.problem(["atLeast"], '"atLeast" needs "groupBy".');
+      const report: Report = ({ device, place }, start, raised, end, out) =>
+        out.event(rule, { subject: [device], device, start, raised, end, place, data: {} });
+      return { detector: detectorOf(draft, report), coversListed: true };
+    }
+    const grouping = new Grouping(draft);
+    return {
+      detector: detectorOf(draft, groupReport(draft, grouping)),
+      merger: mergerOf(draft, grouping),
+      coversListed: true,
+    };
+  },
+};
