@@ -33,8 +33,9 @@ export class Link extends Duplex {
   gathers = false;
   readonly #socket: Duplex;
   readonly #owner: LinkOwner;
-  /** Each is the four bytes of a packet, as a signed number. */
-  #acks: number[] = [];
+  /** The first `#ackCount` are to be sent; each is the four bytes of a packet, as a signed number. */
+  readonly #acks: number[] = [];
+  #ackCount = 0;
   #held = false;
 
   constructor(socket: Duplex, owner: LinkOwner) {
@@ -58,16 +59,16 @@ export class Link extends Duplex {
 
   /** Queues a PUBACK, PUBREC or PUBCOMP. */
   acknowledge(type: number, id: number): void {
-    if (this.#acks.push((type << 28) | (2 << 16) | id) > 1) return;
-    if (acknowledging.push(this) === 1) process.nextTick(sendAcknowledgements);
+    this.#acks[this.#ackCount++] = (type << 28) | (2 << 16) | id;
+    if (this.#ackCount === 1 && acknowledging.push(this) === 1) process.nextTick(sendAcknowledgements);
   }
 
   flush(): void {
-    const acks = this.#acks;
-    if (acks.length === 0) return;
-    this.#acks = [];
-    const bytes = Buffer.allocUnsafe(acks.length * ACK_BYTES);
-    for (let index = 0; index < acks.length; index++) bytes.writeInt32BE(acks[index] as number, index * ACK_BYTES);
+    const count = this.#ackCount;
+    if (count === 0) return;
+    this.#ackCount = 0;
+    const bytes = Buffer.allocUnsafe(count * ACK_BYTES);
+    for (let index = 0; index < count; index++) bytes.writeInt32BE(this.#acks[index] as number, index * ACK_BYTES);
     this.send(bytes);
   }
 

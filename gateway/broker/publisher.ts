@@ -11,14 +11,17 @@ import type { Link } from "./link.ts";
  */
 export type Receipts = Map<number, (() => void) | null>;
 
-/** What one connection may have waiting for the disk, by `costOf`. It bounds how long a flood holds up the others. */
+/**
+ * What one connection may have waiting for the disk, by `costOf`; a power of two. It bounds how long a flood holds up
+ * the others.
+ */
 const WINDOW = { device: 1024, relay: 8192 };
 const ID_BITS = 16;
 const NO_TOPIC = Buffer.alloc(0);
 
 /**
- * Takes one connection's PUBLISH packets, and acknowledges each once it is on disk. They bypass aedes, which takes
- * longer over a message than storing and judging it does.
+ * Takes one connection's PUBLISH packets, and acknowledges each once it is on disk. They bypass aedes, which would
+ * take several times as long over each.
  */
 export class Publisher {
   readonly #link: Link;
@@ -26,9 +29,10 @@ export class Publisher {
   readonly #intake: Intake;
   readonly #receipts: Receipts;
   readonly #window: number;
-  /** From `#head` on, the messages that wait for the disk: their cost above the id to send a PUBACK for, or above 0. */
-  #waiting: number[] = [];
+  /** A ring of the messages that wait for the disk: each one's cost, above the id to send a PUBACK for or above 0. */
+  readonly #waiting: number[] = [];
   #head = 0;
+  #tail = 0;
   #waitingCost = 0;
   #whenIdle: (() => void) | undefined;
   /** Most connections publish on one topic for life, so it is known by its bytes. */
@@ -73,7 +77,8 @@ export class Publisher {
     const stored = qos === 2 ? this.#receive(id) : this.#stored;
     if (!stored) return;
     this.#intake.take(destination, bytes.subarray(payloadStart, end), qos, (flags & 1) === 1, stored);
-    this.#waiting.push((cost << ID_BITS) | (qos === 1 ? id : 0));
+    this.#waiting[this.#tail] = (cost << ID_BITS) | (qos === 1 ? id : 0);
+    this.#tail = (this.#tail + 1) & (this.#window - 1);
     this.#waitingCost += cost;
     this.#account.unstored++;
   }
@@ -100,11 +105,10 @@ export class Publisher {
   }
 
   readonly #stored = (): void => {
-    const entry = this.#waiting[this.#head++] as number;
-    if (this.#head === this.#waiting.length || this.#head >= this.#window) {
-      this.#waiting = this.#waiting.slice(this.#head);
-      this.#head = 0;
-    }
+    const entry = this.#waiting[this.#head] as number;
+    this.#head = (this.#head + 1) & (this.#window - 1);
+    // Starting over keeps the ring as short as the connection's longest run.
+    if (this.#head === this.#tail) this.#head = this.#tail = 0;
     this.#waitingCost -= entry >> ID_BITS;
     this.#account.unstored--;
     const id = entry & 0xffff;

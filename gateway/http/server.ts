@@ -4,7 +4,6 @@ import helmet from "@fastify/helmet";
 import swagger from "@fastify/swagger";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyServerFactory } from "fastify";
 import type { Logger } from "pino";
-import manifest from "../../package.json" with { type: "json" };
 import { LIMITS } from "../../rules/limits.ts";
 import { UsageError } from "../../rules/usage-error.ts";
 import type { Tls } from "../access/tls.ts";
@@ -83,7 +82,7 @@ async function addPlugins(app: FastifyInstance, ownCertificate: boolean): Promis
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
-      info: { title: "Wayside", version: manifest.version },
+      info: { title: "Wayside", version: "1" },
       components: { securitySchemes: { secret: { type: "http", scheme: "bearer" } } },
       security: [{ secret: [] }],
     },
