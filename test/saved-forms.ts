@@ -56,6 +56,8 @@ export const SAVED_FORMS: Record<string, (table: Table) => string> = {
     separator: ";",
     number: (value) => value.toLocaleString("sv", { maximumFractionDigits: 9 }),
   }),
+  "negatives in brackets": as({ number: (value) => (value < 0 ? `(${-value})` : String(value)) }),
+  "a minus after the number": as({ number: (value) => (value < 0 ? `${-value}-` : String(value)) }),
   exponents: as({ number: (value) => value.toExponential().toUpperCase() }),
   "TRUE and FALSE": as({ boolean: (value) => String(value).toUpperCase() }),
   "spaces around cells": as({ pad: " " }),

@@ -2,6 +2,7 @@ import { LIMITS } from "../../rules/limits.ts";
 import type { Fields } from "../../rules/reading.ts";
 import { FileFault } from "../../rules/tables/fault.ts";
 import { bodyRows, findLayout, isFiller, type Layout, tooManyCells } from "../../rules/tables/layout.ts";
+import { roundedId } from "../../rules/tables/names.ts";
 import { isMissing, spelledNumber } from "../../rules/tables/numbers.ts";
 import type { Rows } from "../../rules/tables/rows.ts";
 import { Unfit } from "./cells.ts";
@@ -102,12 +103,23 @@ function sampledColumns(
   // Cells that have slipped into the next column would only mislead.
   const aligned = rows.filter((cells) => cells.slice(header.length).every((cell) => cell === ""));
   if (aligned.length === 0 && rows[0] !== undefined) throw new FileFault(tooManyCells(rows[0].length, header.length));
+  const repeats = new Map<string, number>();
   let group = "";
   return header.map((written, index) => {
     group = written || group;
     const below = subheader[index] ?? "";
-    const heading = isMissing(below) ? written : `${group} (${below})`;
-    return { index, name: written || heading, heading, cells: aligned.map((cells) => cells[index] ?? "") };
+    const isRepeated =
+      written
+        .toLowerCase()
+        .split(/[()[\]_ ]/)
+        .filter(Boolean)
+        .at(-1) === below.toLowerCase().replace(/[()[\]]/g, "");
+    const heading = isMissing(below) || isRepeated ? written : `${group} (${below})`;
+    const plain = written || heading;
+    const repeat = (repeats.get(plain) ?? 0) + 1;
+    repeats.set(plain, repeat);
+    const name = repeat > 1 && plain !== "" ? `${plain}_${repeat}` : plain;
+    return { index, name, heading, cells: aligned.map((cells) => cells[index] ?? "") };
   });
 }
 
@@ -118,7 +130,8 @@ function readRow(rows: Rows, width: number, plan: Plan, times: RowTimes, pass: P
   const device = plan.deviceColumn === undefined ? plan.device : rows.text(plan.deviceColumn);
   const ts = times.ofRow(rows, device);
   if (typeof ts !== "number") return ts;
-  if (device === "") return new Unfit("it names no device");
+  const badId = device === "" ? "it names no device" : roundedId(device);
+  if (badId !== undefined) return new Unfit(badId);
   const kind = plan.kindColumn === undefined ? plan.kind : rows.text(plan.kindColumn) || plan.kind;
   const columns = plan.values.get(kind);
   if (columns === undefined) return new Unfit(`${shown(kind)} is not a kind of this site`);

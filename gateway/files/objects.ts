@@ -1,4 +1,5 @@
 import { isFields } from "../../rules/decode/fields.ts";
+import { readPath } from "../../rules/expression/compile.ts";
 import type { Fields } from "../../rules/reading.ts";
 import { FileFault } from "../../rules/tables/fault.ts";
 import { tidy } from "../../rules/tables/rows.ts";
@@ -19,10 +20,14 @@ const MOST_KEYS = 1000;
 /** Opens a file of JSON objects or track points, whose keys are mapped as columns are. Undefined if it has none. */
 export async function openObjects(
   input: Input,
-  source: ObjectSource,
+  written: ObjectSource,
   options: FileOptions,
   notes: FileNotes,
 ): Promise<FileReader | undefined> {
+  const source = withPaths(
+    written,
+    [...options.map.values()].filter((typed) => typed.includes(".")),
+  );
   const objects = await firstObjects(source(input));
   if (objects.length === 0) return undefined;
   const keys = [...new Set(objects.flatMap((object) => Object.keys(object)))].slice(0, MOST_KEYS);
@@ -38,6 +43,22 @@ export async function openObjects(
   }
   const plan = await planFile({ file: input.file, stem: input.stem, separator: "", columns, allCells }, options, notes);
   return readerOf(() => source(input), keys, plan);
+}
+
+/** Gives each object a key for each nested value that `--map` names, such as `position.lat`. */
+function withPaths(source: ObjectSource, paths: readonly string[]): ObjectSource {
+  return async function* (input) {
+    for await (const batch of source(input)) {
+      for (const path of paths) {
+        const steps = path.split(".").map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+        for (const { value } of batch) {
+          const nested = readPath(value, steps);
+          if (nested !== undefined && isFields(value)) value[path] = nested;
+        }
+      }
+      yield batch;
+    }
+  };
 }
 
 function readerOf(batches: () => ReturnType<ObjectSource>, keys: readonly string[], plan: Plan): FileReader {

@@ -1,6 +1,6 @@
-import { nearest } from "../../rules/site/suggest.ts";
 import { deviceColumns, isDeviceName, nameKey, roundedId } from "../../rules/tables/names.ts";
 import { zoneOf } from "../../rules/time/zone.ts";
+import { doubtsAbout } from "./doubts.ts";
 import type { FileNotes, FileOptions } from "./options.ts";
 import {
   filled,
@@ -14,7 +14,7 @@ import {
   shown,
 } from "./sample.ts";
 import { isSpelledDate, isTimeName, planTime, type TimePlan, timeName } from "./time-columns.ts";
-import { candidatesFor, planValues, type ValueColumn } from "./value-columns.ts";
+import { IDENTITY, planValues, type ValueColumn } from "./value-columns.ts";
 import { doubtOf } from "./vocabulary.ts";
 
 /** How the rows of one file become readings. */
@@ -28,22 +28,33 @@ export interface Plan {
   device: string;
   zone: FileOptions["zone"];
   style: TimePlan["style"];
+  hasExponents: boolean;
   /** By kind. */
   values: ReadonlyMap<string, readonly ValueColumn[]>;
   /** For a JSON key that first appears after the sample. */
   planLate(kind: string, column: SampledColumn): ValueColumn[];
 }
 
+/** Names that may be those of devices, or of something else. */
+const VAGUE_DEVICE_NAMES = ["id", "name", "unit", "asset", "tracker", "bus", "car"];
+const LONGEST_USUAL_NAME = 48;
+const EXPORTED_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;
+
 /** Whether a cell could be the name of a column that matters, which is how the header row is found. */
 export function knownNames({ kinds, map, wanted }: FileOptions): (name: string) => boolean {
   const fields = [...kinds.values()].flatMap(({ fields }) => fields);
   const typed = [...map.values()].flatMap((column) => [column, ...column.split("+")]);
-  const keys = new Set([...typed, ...(wanted ?? [])].map(nameKey));
+  const keys = new Set([...typed, ...(wanted ?? [])].map(nameKey).filter(Boolean));
   // One or two letters are too often a unit or a value, unless they are a field's own name.
   const means = (field: string, name: string): boolean => doubtOf(field, name) <= (name.length > 3 ? 2 : 0);
-  return (name) =>
-    !/^[-\d]+[-.,:/\d ]*$/.test(name) &&
-    (keys.has(nameKey(name)) || isTimeName(name) || isDeviceName(name) || fields.some((field) => means(field, name)));
+  const verdicts = new Map<string, boolean>();
+  const isUsual = (name: string): boolean =>
+    /^\P{N}/u.test(name) && (isTimeName(name) || isDeviceName(name) || fields.some((field) => means(field, name)));
+  return (name) => {
+    if (!verdicts.has(name))
+      verdicts.set(name, keys.has(nameKey(name)) || (name.length <= LONGEST_USUAL_NAME && isUsual(name)));
+    return verdicts.get(name)!;
+  };
 }
 
 /** Chooses a file's mapping and reports it. Throws a `UsageError` for what only the user can settle. */
@@ -53,55 +64,54 @@ export async function planFile(whole: Sample, options: FileOptions, notes: FileN
   if (columns.some(({ name }) => isSpelledDate(name))) {
     throw refusal(file, "it has no header row; add a first line that names the columns, such as ts,device,speed");
   }
-  for (const [field, typed] of options.map) if (field !== "ts") mappedColumn(sample, field, typed);
-  const time = await planTime(sample, options);
-  const kindColumn = chooseKind(sample, options);
-  const deviceColumn = chooseDevice(sample, options);
-  const isExport = kindColumn?.name === "kind" && deviceColumn?.name === "device" && timeName(time.columns) === "ts";
-  const isValue = (column: SampledColumn): boolean => !(isExport && column.name === "flags");
   const mapped = [...options.map].flatMap(([field, typed]) =>
-    ["ts", "device", "kind"].includes(field) ? [] : [findColumn(columns, typed)],
+    IDENTITY.includes(field) ? [] : [mappedColumn(sample, field, typed)],
   );
-  const identity = [kindColumn, deviceColumn, ...time.columns].filter((column) => !mapped.includes(column));
-  const rest = { ...sample, columns: columns.filter((column) => !identity.includes(column) && isValue(column)) };
-  const kinds = kindColumn === undefined ? [options.kind] : [...options.kinds.keys()];
-  const values = new Map(kinds.map((kind) => [kind, planValues(rest, kind, options, isExport)]));
-  const zone = time.isUtc ? zoneOf("UTC") : options.zone;
-  const device = options.device ?? sample.stem;
-
-  const identities = [
-    `ts=${timeName(time.columns)} (${zone.name}${time.style.order ? `, ${time.style.order}` : ""})`,
-    deviceColumn === undefined ? `device ${shown(device)}` : `device=${deviceColumn.name}`,
-    kindColumn === undefined ? `kind ${options.kind}` : `kind=${kindColumn.name}`,
-  ];
-  const first = kindColumn === undefined ? options.kind : filled(kindColumn).find((kind) => values.has(kind));
-  notes.mapping(file, [...identities, ...(values.get(first ?? "") ?? []).map(describe)].join(", "));
-  const doubts = [
-    sharedTimes(columns, time, deviceColumn),
-    kindColumn ? undefined : otherKind(rest, values.get(options.kind)!, options),
-  ];
-  if (options.device !== undefined && deviceColumn !== undefined) {
-    doubts.push(
-      `column ${shown(deviceColumn.name)} names the devices, so --device is not used; --ignore that column to use it`,
-    );
-  }
-  for (const doubt of [...doubts, ...misspeltFields(options)]) if (doubt !== undefined) notes.warning(file, doubt);
-
-  return {
-    kindColumn: kindColumn?.index,
-    deviceColumn: deviceColumn?.index,
+  const time = await planTime(sample, options);
+  const kind = chooseKind(sample, options);
+  const device = chooseDevice(sample, options);
+  const isExport = kind !== undefined && looksExported(columns);
+  const used = new Set([kind, device, ...time.columns, isExport ? findColumn(columns, "flags") : undefined]);
+  const rest = { ...sample, columns: columns.filter((column) => !used.has(column) || mapped.includes(column)) };
+  const kinds = kind === undefined ? [options.kind] : [...options.kinds.keys()];
+  const plan: Plan = {
+    kindColumn: kind?.index,
+    deviceColumn: device?.index,
     timeColumns: time.columns.map(({ index }) => index),
     kind: options.kind,
-    device,
-    zone,
+    device: options.device ?? sample.stem,
+    zone: time.isUtc ? zoneOf("UTC") : options.zone,
     style: time.style,
-    values,
-    planLate: latePlanner({ ...sample, columns: [] }, options, isExport),
+    hasExponents: time.hasExponents,
+    values: new Map(kinds.map((name) => [name, planValues(rest, name, options, isExport)])),
+    planLate: latePlanner({ file, separator: sample.separator }, options, isExport),
   };
+  const firstKind = kind?.cells.find((name) => kinds.includes(name)) ?? options.kind;
+  const values = plan.values.get(firstKind)!;
+  const identity = [
+    `ts=${timeName(time.columns)} (${[plan.zone.name, time.style.order ?? []].flat().join(", ")})`,
+    device === undefined ? `device ${shown(plan.device)}` : `device=${device.name}`,
+    kind === undefined ? `kind ${options.kind}` : `kind=${kind.name}`,
+  ];
+  notes.mapping(file, [...identity, ...values.map(describe)].join(", "));
+  for (const doubt of doubtsAbout({ columns, time: time.columns, device, values }, { ...options, kind: firstKind })) {
+    notes.warning(file, doubt);
+  }
+  return plan;
+}
+
+/** An export's names are those that the gateway judged, and must not be taken for others. */
+function looksExported(columns: readonly SampledColumn[]): boolean {
+  const names = columns.slice(0, 3).map(({ name }) => name);
+  return names.join() === "kind,device,ts" && columns[2]!.cells.every((cell) => EXPORTED_TIME.test(cell));
 }
 
 /** Apart from `planFile`, so that the plans of a thousand files do not keep their samples alive. */
-function latePlanner(empty: Sample, options: FileOptions, isExport: boolean): Plan["planLate"] {
+function latePlanner(
+  empty: Pick<Sample, "file" | "separator">,
+  options: FileOptions,
+  isExport: boolean,
+): Plan["planLate"] {
   return (kind, column) => {
     const isLeftOut =
       (isExport && column.name === "flags") || options.ignore.some((typed) => findColumn([column], typed));
@@ -134,10 +144,11 @@ function chooseDevice(sample: Sample, { map, device }: FileOptions): SampledColu
   if (rounded !== undefined) throw refusal(file, `${rounded}, or name another column with --map device=COLUMN`);
   if (column !== undefined) return typed !== undefined || filled(column).length > 0 ? column : undefined;
   // An id that repeats is no row number; taking the file for one device would mix up several.
-  const id = findColumn(columns, "id");
-  const ids = id === undefined ? [] : filled(id);
-  const distinct = new Set(ids).size;
-  if (id === undefined || device !== undefined || distinct < 2 || distinct * 2 > ids.length) return undefined;
+  const id = columns.find((each) => {
+    const distinct = new Set(filled(each)).size;
+    return VAGUE_DEVICE_NAMES.includes(nameKey(each.name)) && distinct > 1 && distinct * 2 <= filled(each).length;
+  });
+  if (id === undefined || device !== undefined) return undefined;
   throw refusal(
     file,
     `column ${shown(id.name)} may name the devices; say so with ${mapFlag("device", id.name)}, or give the one device with --device`,
@@ -146,45 +157,4 @@ function chooseDevice(sample: Sample, { map, device }: FileOptions): SampledColu
 
 function describe({ field, name, unit, convert }: ValueColumn): string {
   return `${field === name ? field : `${field}=${name}`}${convert === undefined ? "" : ` (from ${unit})`}`;
-}
-
-function sharedTimes(
-  columns: readonly SampledColumn[],
-  time: TimePlan,
-  device: SampledColumn | undefined,
-): string | undefined {
-  const identity = [...time.columns, ...(device === undefined ? [] : [device])];
-  const distinct = (among: readonly SampledColumn[]): number =>
-    new Set(time.columns[0].cells.map((_, row) => among.map(({ cells }) => cells[row]).join("\n"))).size;
-  if (distinct(identity) * 2 > distinct(columns)) return undefined;
-  const cause =
-    device === undefined
-      ? "If the file holds several devices, name their column with --map device=COLUMN"
-      : "The times may have been rounded";
-  return `most rows share their time with another, so their order is lost. ${cause}`;
-}
-
-function otherKind(
-  { columns }: Sample,
-  values: readonly ValueColumn[],
-  { kind, kinds }: FileOptions,
-): string | undefined {
-  const own = kinds.get(kind)!.fields;
-  if (own.length === 0 || values.some(({ field }) => own.includes(field))) return undefined;
-  const other = [...kinds].find(([, { fields }]) =>
-    fields.some((field) => candidatesFor(field, columns, true).length > 0),
-  );
-  const advice =
-    other === undefined ? `name them with --map, as in --map ${own[0]}=COLUMN` : `they look like --kind ${other[0]}`;
-  return `none of its columns is a field of a ${kind}; ${advice}`;
-}
-
-function misspeltFields({ map, kind, kinds, wanted }: FileOptions): string[] {
-  const known = ["ts", "device", "kind", ...kinds.get(kind)!.fields];
-  return [...map.keys()].flatMap((field) => {
-    const meant = known.includes(field) || wanted?.has(field) ? undefined : nearest(field, known);
-    return meant === undefined
-      ? []
-      : [`--map names "${field}", which is no field of a ${kind}. Did you mean "${meant}"?`];
-  });
 }

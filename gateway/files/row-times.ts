@@ -7,7 +7,7 @@ import { FileClock } from "./file-clock.ts";
 import type { Pass } from "./options.ts";
 import type { Plan } from "./plan.ts";
 import { shown } from "./sample.ts";
-import { ambiguousDate, joinedTime } from "./time-columns.ts";
+import { ambiguousDate, isCoarse, joinedTime } from "./time-columns.ts";
 
 const MOST_REMEMBERED = 50_000;
 const POINT = 46;
@@ -16,15 +16,17 @@ const POINT = 46;
 export class RowTimes {
   private readonly clock: FileClock;
   private readonly style: TimeStyle;
+  private readonly hasExponents: boolean;
   private readonly date: number;
   private readonly timeOfDay: number | undefined;
   /** By date and then time of day. Spelled times are slow to read, and each device of a file repeats them. */
   private readonly known = new Map<string, Map<string, number>>();
   private remembered = 0;
 
-  constructor({ zone, style, timeColumns }: Plan) {
+  constructor({ zone, style, hasExponents, timeColumns }: Plan) {
     this.clock = new FileClock(zone);
     this.style = style;
+    this.hasExponents = hasExponents;
     [this.date, this.timeOfDay] = timeColumns as [number, number?];
   }
 
@@ -51,6 +53,7 @@ export class RowTimes {
     const known = this.known.get(date)?.get(timeOfDay ?? "");
     if (known !== undefined) return known;
     const text = timeOfDay === undefined ? date : joinedTime(date, timeOfDay);
+    if (!this.hasExponents && isCoarse(text)) return new Unfit(`the time ${text} was rounded by a spreadsheet`);
     const ms = parseSpelledTime(text, this.clock, this.style);
     if (ms === undefined) return new Unfit(text === "" ? "it has no time" : `${shown(text)} is not a time`);
     if (Number.isNaN(ms)) return new Unfit(ambiguousDate(text), true);

@@ -35,12 +35,15 @@ export function filled({ cells }: SampledColumn): string[] {
   return cells.filter((cell) => cell !== "");
 }
 
-/** The column that the user means, who need not match its case and spacing. */
+/** The column that the user means, who need not match its case and spacing, nor type its unit. */
 export function findColumn(columns: readonly SampledColumn[], typed: string): SampledColumn | undefined {
   const key = nameKey(typed);
+  const means = (name: string): boolean => key !== "" && nameKey(name) === key;
+  const beforeUnit = columns.filter(({ name }) => means(name.split(/[([]/, 1)[0]!));
   return (
     columns.find(({ name }) => name === typed) ??
-    columns.find(({ name, heading }) => key !== "" && (nameKey(name) === key || nameKey(heading) === key))
+    columns.find(({ name, heading }) => means(name) || means(heading)) ??
+    (beforeUnit.length === 1 ? beforeUnit[0] : undefined)
   );
 }
 

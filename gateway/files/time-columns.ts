@@ -1,4 +1,6 @@
+import { iso } from "../../rules/records.ts";
 import { nameKey } from "../../rules/tables/names.ts";
+import { DAY_MS } from "../../rules/time/duration.ts";
 import { areSerialDates, isClock, parseSpelledTime, provenOrder, type TimeStyle } from "../../rules/time/spelling.ts";
 import { zoneOf } from "../../rules/time/zone.ts";
 import type { FileOptions } from "./options.ts";
@@ -20,6 +22,8 @@ export type TimeColumns = readonly [SampledColumn] | readonly [SampledColumn, Sa
 export interface TimePlan {
   columns: TimeColumns;
   style: TimeStyle;
+  /** The column has times such as 1.7724384E+09, and enough digits in some of them to be trusted. */
+  hasExponents: boolean;
   /** The heading says so. */
   isUtc: boolean;
 }
@@ -45,6 +49,7 @@ export function isSpelledDate(cell: string): boolean {
 /** The text of a row's time, from a date that a spreadsheet may have given a midnight, and a time of day. */
 export function joinedTime(date: string, clock: string): string {
   if (date === "" || clock === "") return "";
+  if (areSerialDates([date])) return `${iso(parseSpelledTime(date, UTC, { serial: true })!).slice(0, 10)} ${clock}`;
   return `${date.length > 10 ? date.replace(/[ T]0?0:00(:00)?$/, "") : date} ${clock}`;
 }
 
@@ -64,6 +69,7 @@ export async function planTime(sample: Sample, options: FileOptions): Promise<Ti
   return {
     columns,
     style: { order: options.dateOrder ?? (await dateOrder(sample, first)), serial },
+    hasExponents: mostly(first, (cell) => EXPONENT.test(cell)),
     isUtc: columns.some(({ heading }) => UTC_WORD.test(nameKey(heading))),
   };
 }
@@ -93,16 +99,18 @@ function chooseColumns(sample: Sample): TimeColumns {
   const named = columns.filter(({ name }) => isTimeName(name));
   const hinted = columns.filter(({ name }) => isTimeName(name) || TIME_WORD.test(nameKey(name)));
   const holdsTimes = (column: SampledColumn): boolean =>
-    mostly(column, isSpelledDate) ||
+    (named.includes(column) ? column.cells.some(isSpelledDate) : mostly(column, isSpelledDate)) ||
     (hinted.includes(column) &&
       (mostly(column, (cell) => EPOCH.test(cell) || /^(19|20)\d{6}$/.test(cell)) || areSerialDates(filled(column))));
   const tiers = [named, hinted, columns].map((tier) => candidatesAmong(tier.filter(holdsTimes), tier));
   const candidates =
     tiers.find((tier) => tier.length > 0) ?? columns.filter(holdsTimes).map((column): TimeColumns => [column]);
-  if (candidates[0] !== undefined) return onlyTime(file, candidates);
-  const [unreadable] = named;
+  // A bare date would put every row at midnight, so it will not do beside a time that cannot be read.
+  const unreadable = named.find((column) => filled(column).length > 0 && !holdsTimes(column));
+  const isUsable = tiers.some((tier) => tier.length > 0) || (candidates.length > 0 && unreadable === undefined);
+  if (isUsable) return onlyTime(file, candidates);
   const cause =
-    unreadable && filled(unreadable)[0] !== undefined
+    unreadable !== undefined
       ? `column ${shown(unreadable.name)} holds ${shown(filled(unreadable)[0]!)}, which is not a date with a time`
       : `no column holds a time; the columns are ${columns
           .slice(0, 30)
@@ -125,7 +133,7 @@ function isBareDate(column: SampledColumn): boolean {
     const ms = parseSpelledTime(cell, UTC, style);
     return (
       ms === undefined ||
-      (Number.isNaN(ms) ? !/[1-9]\d?:\d|:0?[1-9]/.test(cell) : !EPOCH.test(cell) && ms % 86_400_000 === 0)
+      (Number.isNaN(ms) ? !/[1-9]\d?:\d|:0?[1-9]/.test(cell) : !EPOCH.test(cell) && ms % DAY_MS === 0)
     );
   });
 }
@@ -149,12 +157,15 @@ function timesOf([first, clock]: TimeColumns): (number | undefined)[] {
   return first.cells.map((cell, row) => parseSpelledTime(clock ? joinedTime(cell, clock.cells[row]!) : cell, UTC));
 }
 
-/** Whether a spreadsheet has cut epoch times to a few digits, so that none of them tells the second. */
+/** Whether an epoch time is written with an exponent, and with too few digits to tell the second. */
+export function isCoarse(cell: string): boolean {
+  const [, decimals, power] = EXPONENT.exec(cell) ?? [];
+  return decimals !== undefined && Number(power) - decimals.length > (Number(power) < 11 ? 0 : 3);
+}
+
+/** Trailing zeros are left out, so one precise time vouches for the column. */
 function isRounded(column: SampledColumn): boolean {
-  const cells = filled(column).map((cell) => EXPONENT.exec(cell));
-  const tellsSecond = ([, decimals, power]: RegExpExecArray): boolean =>
-    Number(power) - decimals!.length <= (Number(power) < 11 ? 0 : 3);
-  return mostly(column, (cell) => EXPONENT.test(cell)) && !cells.some((parts) => parts !== null && tellsSecond(parts));
+  return mostly(column, isCoarse) && !column.cells.some((cell) => EXPONENT.test(cell) && !isCoarse(cell));
 }
 
 function roundedCause(column: SampledColumn): string {

@@ -12,7 +12,7 @@ export interface ValueColumn {
   /** The column's name in the file. */
   name: string;
   field: string;
-  /** Whether the field's type is known; otherwise JSON's own type stands, and a cell's is inferred. */
+  /** Whether the field is known to be a number or a switch, so that text in JSON is read as a cell is. */
   isTyped: boolean;
   /** For a column of numbers, the character code of its decimal mark: 0 if that is unknown. Else -1. */
   markCode: number;
@@ -21,8 +21,11 @@ export interface ValueColumn {
   read: CellReader;
 }
 
-/** What a reading holds elsewhere, and what would not stay a plain field. */
-const NOT_FIELDS = new Set(["", "ts", "device", "kind", "__proto__"]);
+type Columns = Pick<Sample, "file" | "separator" | "columns">;
+
+/** What a reading holds apart from its fields. */
+export const IDENTITY = ["ts", "device", "kind"];
+const NOT_FIELDS = new Set([...IDENTITY, "", "__proto__"]);
 /** Three decimals in these are never thousands. */
 const COORDINATES = ["lat", "lon"];
 
@@ -30,35 +33,36 @@ const COORDINATES = ["lat", "lon"];
  * Gives the fields of a kind their columns, and keeps every other column under its own name. With `verbatim`, as in
  * an export, names are taken as they are.
  */
-export function planValues(sample: Sample, kind: string, options: FileOptions, verbatim: boolean): ValueColumn[] {
+export function planValues(sample: Columns, kind: string, options: FileOptions, verbatim: boolean): ValueColumn[] {
   const chosen = chooseColumns(sample, options.kinds.get(kind)!.fields, options, verbatim);
-  const fileMark = provenMark(sample.columns.flatMap(({ cells }) => cells)) ?? coordinateMark(chosen);
+  const coordinates = COORDINATES.flatMap((field) => chosen.get(field)?.cells ?? []);
+  const coordinateMark = /[.,]/.exec(coordinates.join(""))?.[0] as DecimalMark | undefined;
+  const fileMark = provenMark(new Set(sample.columns.flatMap(({ cells }) => cells))) ?? coordinateMark;
   return [...chosen].map(([field, column]) => {
     const cells = filled(column);
-    const declared = options.kinds.get(kind)!.types.get(field);
-    const mark = options.decimal ?? columnMark(cells, fileMark, sample.separator);
-    const type = declared === "number" || declared === "boolean" || declared === "text" ? declared : inferType(cells);
-    const unit = type === "number" && !verbatim ? unitIn(field, column.heading) : undefined;
-    const plan = {
-      index: column.index,
-      name: column.name,
-      field,
-      isTyped: type === declared,
-      unit: unit?.name,
-      convert: unit?.convert,
-    };
-    const markCode = type === "number" ? (mark?.charCodeAt(0) ?? 0) : -1;
-    if (field === "driver") return { ...plan, markCode: -1, read: readDriver };
-    if (declared === "boolean") return { ...plan, markCode, read: switchReader(column.name) };
-    if (declared === "number" || unit !== undefined)
-      return { ...plan, markCode, read: numberReader(field, column.name, mark, unit?.convert) };
-    // A column that nothing is known to use is not worth stopping for.
+    const declared = field === "driver" ? "text" : options.kinds.get(kind)!.types.get(field);
+    const stated = COORDINATES.includes(field) ? coordinateMark : options.decimal;
+    const mark = stated ?? columnMark(cells, fileMark, sample.separator);
+    const unit = verbatim ? undefined : unitIn(field, column.heading);
+    const { index, name } = column;
+    const plan = { index, name, field, unit: unit?.name, convert: unit?.convert, isTyped: false, markCode: -1 };
+    if (field === "driver") return { ...plan, read: readDriver };
+    if (declared === "boolean") return { ...plan, isTyped: true, read: switchReader(name) };
+    if (declared === "number" || unit !== undefined) {
+      return { ...plan, isTyped: true, markCode: codeOf(mark), read: numberReader(field, name, mark, unit?.convert) };
+    }
+    // An ambiguous number in a column that nothing is known to use is not worth stopping for.
     const isUsed = options.wanted?.has(field) || options.map.has(field);
-    const isJson = declared === "list" || (verbatim && declared === undefined);
     const isOpaque = mark === undefined && !isUsed && cells.some((cell) => /[.,]/.test(cell));
-    if (isOpaque) return { ...plan, markCode: -1, read: inferredReader(column.name, "text", mark, isJson) };
-    return { ...plan, markCode, read: inferredReader(column.name, type, mark ?? (isUsed ? undefined : "."), isJson) };
+    const type = declared === "text" || isOpaque ? "text" : inferType(cells);
+    const isJson = declared === "list" || (verbatim && declared === undefined);
+    const read = inferredReader(name, type, mark ?? (isUsed ? undefined : "."), isJson);
+    return { ...plan, markCode: type === "number" ? codeOf(mark) : -1, read };
   });
+}
+
+function codeOf(mark: DecimalMark | undefined): number {
+  return mark?.charCodeAt(0) ?? 0;
 }
 
 /** The columns whose names mean a field most surely. */
@@ -69,7 +73,7 @@ export function candidatesFor(field: string, columns: readonly SampledColumn[], 
 }
 
 function chooseColumns(
-  sample: Sample,
+  sample: Columns,
   fields: readonly string[],
   options: FileOptions,
   verbatim: boolean,
@@ -105,9 +109,4 @@ function chooseColumns(
     } else if (!chosen.has(field)) chosen.set(field, column);
   }
   return chosen;
-}
-
-function coordinateMark(chosen: ReadonlyMap<string, SampledColumn>): DecimalMark | undefined {
-  const cells = COORDINATES.flatMap((field) => chosen.get(field)?.cells ?? []);
-  return /[.,]/.exec(cells.join(""))?.[0] as DecimalMark | undefined;
 }

@@ -3,6 +3,7 @@ import { LIMITS } from "../limits.ts";
 import type { Problem } from "../site/site.ts";
 import { FileFault, lineAt } from "../tables/fault.ts";
 import { plainNumber } from "../tables/numbers.ts";
+import { tidy } from "../tables/rows.ts";
 import { type FeatureList, readFeatures } from "./features.ts";
 import type { Fence, FenceSet } from "./fence.ts";
 import { FenceIndex } from "./fence-index.ts";
@@ -154,7 +155,7 @@ function numeric(value: unknown): unknown {
 function nameOf(candidates: readonly unknown[]): string | undefined {
   for (const candidate of candidates) {
     if (typeof candidate === "number") return String(candidate);
-    if (typeof candidate === "string" && candidate.trim() !== "") return candidate.trim();
+    if (typeof candidate === "string" && candidate.trim() !== "") return tidy(candidate);
   }
   return undefined;
 }

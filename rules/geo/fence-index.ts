@@ -36,10 +36,12 @@ export class FenceIndex implements FenceSet {
 
   holding(lat: number, lon: number): readonly Fence[] {
     const count = this.grid.at(lon, lat);
+    if (count === 0) return NONE;
+    const holed = this.holedAt(lat, lon, count);
     let hits: number[] | undefined;
     for (let i = 0; i < count; i++) {
       const shape = this.shapes[this.grid.found[i]!]!;
-      if (!this.holds(shape, lat, lon, count)) continue;
+      if (holed?.has(shape.polygon) || !holds(shape, lat, lon)) continue;
       if (hits === undefined) hits = [shape.fence];
       else hits.push(shape.fence);
     }
@@ -67,17 +69,14 @@ export class FenceIndex implements FenceSet {
     return fences;
   }
 
-  /** `count` shapes have just been found at the position, any hole that holds it among them. */
-  private holds(shape: Shape, lat: number, lon: number, count: number): boolean {
-    if (shape.role === "hole") return false;
-    if (shape.role !== "shell") return reaches(shape, aim(area, lat, lon, lat, lon, 0), 0);
-    if (shape.chain.locate(lon, lat) === OUTSIDE) return false;
+  /** The polygons that have a hole at the position, among the `count` shapes just found there. */
+  private holedAt(lat: number, lon: number, count: number): Set<number> | undefined {
+    let holed: Set<number> | undefined;
     for (let i = 0; i < count; i++) {
-      const other = this.shapes[this.grid.found[i]!]!;
-      if (other.polygon === shape.polygon && other.role === "hole" && other.chain.locate(lon, lat) === INSIDE)
-        return false;
+      const { role, chain, polygon } = this.shapes[this.grid.found[i]!]!;
+      if (role === "hole" && chain.locate(lon, lat) === INSIDE) (holed ??= new Set()).add(polygon);
     }
-    return true;
+    return holed;
   }
 
   /** The fences whose outline comes within `marginM` of a line, which takes the short way round the globe. */
@@ -104,6 +103,11 @@ export class FenceIndex implements FenceSet {
     }
     return hits;
   }
+}
+
+function holds(shape: Shape, lat: number, lon: number): boolean {
+  if (shape.role === "shell") return shape.chain.locate(lon, lat) !== OUTSIDE;
+  return shape.role !== "hole" && reaches(shape, aim(area, lat, lon, lat, lon, 0), 0);
 }
 
 function aim(probe: Probe, y0: number, x0: number, y1: number, x1: number, metres: number): Probe {

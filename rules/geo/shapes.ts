@@ -1,3 +1,4 @@
+import { FileFault } from "../tables/fault.ts";
 import { type Box, boundsOf, Chain } from "./chain.ts";
 import { DEGREE_M, distanceKm, lonReach, RADIANS } from "./distance.ts";
 
@@ -31,6 +32,7 @@ export class Shapes {
     rings.forEach((written, index) => {
       const ring = closed(written);
       const box = boundsOf(ring);
+      if (box[2] - box[0] >= 720) throw new FileFault("a ring winds round the globe more than once");
       this.place(ring, box, index === 0 ? "shell" : "hole", fence, polygon, 0);
       this.grow(fence, (index === 0 ? 1 : -1) * ringArea(ring, box));
     });

@@ -70,7 +70,8 @@ function deviceTable([first, second]: [string, string][], zone: Zone, findings: 
       message: `There is a ${first[0]} too. Keep one.`,
     });
   }
-  const { table, problems } = readDevices(first[1], zone);
+  const { table, problems, warnings } = readDevices(first[1], zone);
+  findings.warnings.push(...warnings);
   findings.problems = findings.problems.concat(problems);
   return table;
 }

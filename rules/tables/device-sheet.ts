@@ -21,15 +21,19 @@ export function readSheet(text: string): DeviceSheet | undefined {
   if (layout === undefined) return undefined;
   const { cells: header } = layout.header;
   const names = namesOf(layout.header);
+  const deviceColumn = names.indexOf("device");
   const rows: TableRow[] = [];
   for (const cursor = bodyRows(layout).feed(bytes.subarray(layout.bodyOffset), true); cursor.next(); ) {
     const cells = cursor.cells();
-    if (!isFiller(cells, header)) rows.push({ line: cursor.line, cells });
+    // An attribute may well be "Total", so only the id decides where there is one.
+    const id = cells[deviceColumn] ?? "";
+    const isNoDevice = id === "" ? isFiller(cells, header) : isFiller([id], [header[deviceColumn]!]);
+    if (!isNoDevice) rows.push({ line: cursor.line, cells });
     if (rows.length > LIMITS.deviceRows)
       throw new FileFault(`this has more rows than the limit of ${LIMITS.deviceRows}`);
   }
   // A row of units under the header names no device.
-  if (rows[0]?.cells[names.indexOf("device")] === "" && !/\d/.test(rows[0].cells.join(""))) rows.shift();
+  if (rows[0]?.cells[deviceColumn] === "" && !/\d/.test(rows[0].cells.join(""))) rows.shift();
   return { layout, names, rows };
 }
 

@@ -3,12 +3,13 @@ import { type Attrs, iso, type Scalar } from "../records.ts";
 import type { AttrsRow, DeviceTable, Problem } from "../site/site.ts";
 import { areSerialDates, parseSpelledTime, provenOrder, type TimeStyle } from "../time/spelling.ts";
 import type { Zone } from "../time/zone.ts";
-import { type ColumnType, inferredValue, inferType } from "./column-type.ts";
+import { inferredValue } from "./column-type.ts";
+import { type AttributeColumn, attributesOf, distinctCells, isAttribute, oddCells } from "./device-columns.ts";
 import { type DeviceSheet, readSheet } from "./device-sheet.ts";
 import { FileFault } from "./fault.ts";
 import { type TableRow, tooManyCells } from "./layout.ts";
 import { nameKey, roundedId } from "./names.ts";
-import { columnMark, type DecimalMark, provenMark } from "./numbers.ts";
+import type { DecimalMark } from "./numbers.ts";
 import { writeRows } from "./write.ts";
 
 const MOST_PROBLEMS = 10;
@@ -19,15 +20,11 @@ interface Entry extends AttrsRow {
   line: number;
 }
 
-interface AttributeColumn {
-  name: string;
-  column: number;
-  type: ColumnType;
-  mark: DecimalMark | undefined;
-}
-
 /** Reads the text of `devices.csv`. A time in `from` that names no offset is in `zone`. */
-export function readDevices(text: string, zone: Zone): { table: DeviceTable; problems: Problem[] } {
+export function readDevices(
+  text: string,
+  zone: Zone,
+): { table: DeviceTable; problems: Problem[]; warnings: Problem[] } {
   const problems: Problem[] = [];
   function attempt<T>(step: () => T, line: number | null): T | undefined {
     try {
@@ -39,9 +36,10 @@ export function readDevices(text: string, zone: Zone): { table: DeviceTable; pro
     return undefined;
   }
   const sheet = attempt(() => readSheet(text), null);
-  if (sheet === undefined) return { table: { columns: [], rows: new Map() }, problems };
+  if (sheet === undefined) return { table: { columns: [], rows: new Map() }, problems, warnings: [] };
 
-  const readRow = rowReader(sheet, zone);
+  const { columns } = attributesOf(sheet);
+  const readRow = rowReader(sheet, columns, zone);
   const entries = new Map<string, Entry[]>();
   for (const row of sheet.rows) {
     attempt(() => {
@@ -54,32 +52,15 @@ export function readDevices(text: string, zone: Zone): { table: DeviceTable; pro
   }
   const rows = new Map<string, AttrsRow[]>();
   for (const [device, listed] of entries) attempt(() => rows.set(device, timeline(device, listed)), null);
-  return { table: { columns: sheet.names.filter(isAttribute), rows }, problems };
+  return { table: { columns: sheet.names.filter(isAttribute), rows }, problems, warnings: oddCells(sheet, columns) };
 }
 
-function isAttribute(name: string): boolean {
-  return name !== "" && name !== "device" && name !== "from";
-}
-
-function distinctCells({ rows }: DeviceSheet, column: number): string[] {
-  return [...new Set(rows.map(({ cells }) => cells[column] ?? ""))];
-}
-
-/** Settles each attribute's type and decimal mark from all its cells. */
-function attributesOf(sheet: DeviceSheet): { columns: AttributeColumn[]; fileMark: DecimalMark | undefined } {
-  const attributes = sheet.names.flatMap((name, column) =>
-    isAttribute(name) ? [{ name, column, cells: distinctCells(sheet, column) }] : [],
-  );
-  const fileMark = provenMark(attributes.flatMap(({ cells }) => cells));
-  const columns = attributes.map(({ name, column, cells }) => {
-    return { name, column, type: inferType(cells), mark: columnMark(cells, fileMark, sheet.layout.separator) };
-  });
-  return { columns, fileMark };
-}
-
-function rowReader(sheet: DeviceSheet, zone: Zone): (row: TableRow) => [string, Entry] {
+function rowReader(
+  sheet: DeviceSheet,
+  columns: readonly AttributeColumn[],
+  zone: Zone,
+): (row: TableRow) => [string, Entry] {
   const { names } = sheet;
-  const { columns } = attributesOf(sheet);
   const deviceColumn = names.indexOf("device");
   const fromColumn = names.indexOf("from");
   const dates = distinctCells(sheet, fromColumn).filter((cell) => cell !== "");

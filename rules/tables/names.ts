@@ -29,6 +29,7 @@ export function deviceColumns(header: readonly string[]): number[] {
 
 /** Why an id cannot be used, if a spreadsheet has taken it for a number and dropped its last digits. */
 export function roundedId(id: string): string | undefined {
-  if (!/^\d[.,]\d+E\+\d\d$/.test(id)) return undefined;
+  // The first test spares nearly every row of a file the second.
+  if (id.charAt(id.length - 3) !== "+" || !/^\d[.,]\d+E\+\d\d$/.test(id)) return undefined;
   return `the device id ${id} was rounded by a spreadsheet; export the file again with that column as text`;
 }

@@ -5,6 +5,7 @@ const SPELLED = {
   ".": /^[-+]?(?=\.?\d)(\d*|[1-9]\d{0,2}([, '’]\d{3})+)(\.\d*)?(e[-+]?\d+)?$/i,
   ",": /^[-+]?(?=,?\d)(\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d*)?(e[-+]?\d+)?$/i,
 };
+const ACCOUNTING_MINUS = /^\((.*)\)$|^(.*\d)-$/;
 /** Leading zeros, a phone number's plus or spaces, more digits than a number holds, or a code such as 12E4. */
 const CODE = /^(\+|-?0\d|\d{16})|\d \d|^\d+e\d+$/i;
 const MISSING = /^(|-+|–|—|#?n\/?a|nan|null|none|nil|\\n)$/i;
@@ -25,7 +26,7 @@ export function isCode(text: string): boolean {
 }
 
 function readWith(mark: DecimalMark, written: string): number | undefined {
-  const text = written.normalize("NFKC").replace("−", "-");
+  const text = written.normalize("NFKC").replace("−", "-").replace(ACCOUNTING_MINUS, "-$1$2");
   if (!SPELLED[mark].test(text)) return undefined;
   const value = Number(text.replace(mark === "." ? /[, '’]/g : /[. '’]/g, "").replace(",", "."));
   return Number.isFinite(value) ? value : undefined;

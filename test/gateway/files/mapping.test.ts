@@ -43,11 +43,11 @@ describe("the columns of a file", () => {
     ],
     [
       "units in headings",
-      `time,Speed (mph),odometer_m,Temp °F,Fuel (%),loadLbs\n${T},50,1500,41,80,100`,
+      `time,Speed (mph),odometer_m,Temp °F,loadLbs\n${T},50,1500,41,100`,
       {},
-      { speed: 80.4672, odometer: 1.5, temperature: 5, "Fuel (%)": 80, load: 45.359237 },
+      { speed: 80.4672, odometer: 1.5, temperature: 5, load: 45.359237 },
     ],
-    ["units in a row", `time,speed,fuel\n,m/s,%\n${T},25,80`, {}, { speed: 90, "fuel (%)": 80 }],
+    ["units in a row", `time,speed\n,m/s\n${T},25`, {}, { speed: 90 }],
     ["units in cells", `time,speed,lat,lon\n${T},50 mph,33.9 S,18.4°E`, {}, { speed: 80.4672, lat: -33.9, lon: 18.4 }],
     [
       "power only with a unit",
@@ -70,6 +70,18 @@ describe("the columns of a file", () => {
       { speed: 1, date: "2026-03-02", time: "08:00" },
     ],
     ["a day beside the time", `date,timestamp,speed\n2026-03-02,${T},1`, {}, { speed: 1, date: "2026-03-02" }],
+    ["a spreadsheet's day number and a time", "Date,Time,speed\n46083,08:00:00,1", {}, { speed: 1 }],
+    ["a unit given twice", `time,Voltage A (V)\n,V\n${T},230`, { kind: "meter" }, { kind: "meter", va: 230 }],
+    ["usual names beside a kind", `kind,device,ts,Voltage\nmeter,T1,${T},230`, {}, { kind: "meter", va: 230 }],
+    [
+      "coordinates with points among commas",
+      `ts;lat;lon;speed\n${T};52.101;5.201;1,5`,
+      {},
+      { lat: 52.101, lon: 5.201, speed: 1.5 },
+    ],
+    ["a name typed without its unit", `ts,Tempo (mph)\n${T},10`, { map: ["speed=tempo"] }, { speed: 16.09344 }],
+    ["the second of two like names", `ts,speed,speed\n${T},1,2`, { map: ["speed=speed_2"] }, { speed: 2 }],
+    ["a path into JSON", `{"ts":"${T}","at":{"v":[9]}}`, { map: ["speed=at.v.0"] }, { speed: 9, at: { v: [9] } }],
     ["a date alone", "day,speed\n2026-03-02,1", { zone: "UTC-8" }, { speed: 1 }],
     [
       "--map and --ignore",
@@ -104,7 +116,7 @@ describe("the columns of a file", () => {
       },
       { kind: "call", status: "200", latencyMs: 7, tags: ["a"] },
     ],
-  ]) {
+  ] as const) {
     it(`takes ${story}`, async () => {
       const { rows, bad, warnings } = await read(text, flags);
       assert.deepEqual(
@@ -131,12 +143,15 @@ describe("the columns of a file", () => {
     ["a thousand or a fraction", `ts,odometer\n${T},"1,234"`, /:2: "1,234".*--decimal/],
     ["no time", "device,speed\nA,1", /no column holds a time.*--map ts=/],
     ["times of day alone", "time,speed\n08:00,1", /"08:00", which is not a date/],
+    ["a date beside a time that cannot be read", "date,time\n2026-03-02,800", /"800", which is not a date/],
+    ["a name that repeats", `Name,ts\na,${T}\nb,${T}\na,${T}\nb,${T}`, /--map device=Name/],
+    ["one heading twice", `ts,speed,speed\n${T},1,2`, /--map speed=speed or --map speed=speed_2/],
     ["no header", `A,${T},1\nA,${T},2`, /no header row/],
     ["a misspelt column", `ts,tempo\n${T},1`, /Did you mean "tempo"/, { map: ["speed=temop"] }],
     ["a misspelt kind", "", /Did you mean "meter"/, { kind: "metre" }],
     ["a misspelt zone", "", /--zone "Olso" is not a time zone/, { zone: "Olso" }],
     ["half a pair", "", /FIELD=COLUMN/, { map: ["speed"] }],
-  ]) {
+  ] as const) {
     it(`refuses ${story}`, () =>
       assert.rejects(
         read(text, flags),
@@ -154,9 +169,11 @@ describe("the columns of a file", () => {
     [`name,ts,speed\na,${T},1\nb,${T},2`, {}, /share their time.*--map device=/],
     [`ts,speed,v\n${T},1,2`, { map: ["sped=v"] }, /Did you mean "speed"/],
     [`device,ts,speed\nA,${T},1`, { device: "B" }, /--device is not used/],
+    [`ts,speed,Fuel (%)\n${T},1,80`, {}, /"Fuel \(%\)" is not used as fuel/],
+    [`ts,speed,fuel\n,km/h,gal\n${T},1,80`, {}, /"fuel \(gal\)" is not used as fuel/],
     ["ts,speed\n", {}, /no rows/],
     ["", {}, /no rows/],
-  ]) {
+  ] as const) {
     it(`warns with ${message}`, async () => assert.match((await read(text, flags)).warnings.join(), message));
   }
 

@@ -35,6 +35,16 @@ describe("reading files", () => {
     ]);
   });
 
+  it("rejects the rows that a spreadsheet has rounded, wherever they are", async () => {
+    const { rows, bad } = await read(`imei,time\n${"7,1772438400\n".repeat(600)}7,1.77244E+12\n3.56307E+14,1772438400`);
+    assert.equal(rows.length, 600);
+    assert.match(bad.join("\n"), /^602: the time .* rounded.*\n603: the device id .* rounded/);
+  });
+
+  it("keeps the few good times of a column", async () => {
+    assert.equal((await read(`timestamp,speed\n?,1\n?,1\n${T},1`)).rows.length, 1);
+  });
+
   it("maps the keys of JSON Lines, late ones too, and keeps JSON's types", async () => {
     const early = `{"timestamp":"${T}","vehicle_id":7}\n`.repeat(600);
     const late = {
@@ -105,7 +115,7 @@ describe("reading files", () => {
     ["GPX cut short", "<gpx><trk>", /not valid XML/],
     ["a quote left open", `ts,note\n${T},"${"x\n".repeat(600_000)}`, /:2: a row is longer than the limit/],
     ["an endless line", `{"ts":"${"x".repeat(1_300_000)}`, /longer than the limit/],
-  ]) {
+  ] as const) {
     it(`names the cause for ${story}`, () => assert.rejects(read(content), message));
   }
 
@@ -125,7 +135,9 @@ describe("reading files", () => {
             assert.ok(device === "T1" && ts === (1772438400 + speed) * 1000 && files.where().line === speed + 2);
             count++;
           },
-          () => void rests++,
+          () => {
+            rests++;
+          },
         );
         assert.ok(count === 19_980 && rests > 2);
       }

@@ -23,6 +23,11 @@ describe("fence files", () => {
     );
   });
 
+  it("composes accents in names, and warns of text that was not UTF-8", () => {
+    assert.deepEqual(namesOf(setOf(polygon("Zoë".normalize("NFD"), square)).fences), ["Zoë"]);
+    assert.match(readFeatures([polygon("Zo\uFFFD", square)]).warnings[0].message, /UTF-8/);
+  });
+
   it("takes a feature, a geometry, a list, a byte-order mark and comments", () => {
     const one = polygon("a", square);
     const collection = { type: "GeometryCollection", geometries: [one.geometry] };
@@ -83,10 +88,18 @@ describe("fence files", () => {
       ]),
       /three different corners/,
     ],
+    [
+      "a spiral",
+      polygon(
+        "b",
+        Array.from({ length: 10 }, (_, at) => [((at * 120) % 360) - 120, at]),
+      ),
+      /more than once/,
+    ],
     ["an unknown type", feature("Circle", [0, 0]), /"Circle" is not a geometry type/],
     ["a radius with a unit", feature("Point", [0, 0], { radius: "2 km" }), /number of metres/],
     ["a speed limit with a unit", feature("Polygon", [square], { speedLimit: "30 mph" }), /number of km\/h/],
-  ]) {
+  ] as const) {
     it(`names the line and cause of ${fault}`, () => {
       const { set, problems } = readText(
         `{"features": [\n${JSON.stringify(polygon("a", square))},\n${JSON.stringify(written)}]}`,
@@ -105,7 +118,7 @@ describe("fence files", () => {
     ["[".repeat(100_000), "a.json", /nested too deeply/],
     ["<kml><Placemark></kml>", "a.kml", /not valid XML/],
     ["<html></html>", "a.kml", /not KML/],
-  ]) {
+  ] as const) {
     it(`refuses ${JSON.stringify(text.slice(0, 30))}`, () =>
       assert.match(readText(text, file).problems[0].message, message));
   }

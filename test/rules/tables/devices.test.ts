@@ -52,6 +52,17 @@ describe("devices.csv", () => {
     assert.deepEqual([attrsOf(text, "B"), attrsOf(text, "D")], [{}, { load: "varies" }]);
   });
 
+  it("warns of a cell that rules would pass over", () => {
+    const { warnings } = readDevices("fleet,device,kva\nTotal,A,1\ntotal,B,2\n,C,#REF!\n", zone);
+    assert.deepEqual(
+      warnings.map(({ line, message }) => `${line}: ${message}`),
+      [
+        '3: fleet "total" is spelt "Total" further up, and rules tell the two apart',
+        '4: kva "#REF!" is text, where the other rows have a number',
+      ],
+    );
+  });
+
   it("takes an empty file, a bare list, and ids that objects have as keys", () => {
     assert.deepEqual(rowsOf(""), {});
     assert.deepEqual(
@@ -72,7 +83,7 @@ describe("devices.csv", () => {
     ["device,from\nA,soon", 2, /not a time/],
     ["device\n3.56307E+14", 2, /rounded by a spreadsheet/],
     [`device\n${"x".repeat(129)}`, 2, /128 bytes/],
-  ]) {
+  ] as const) {
     it(`refuses with ${message}`, () => {
       const [problem] = readDevices(text, zone).problems;
       assert.match(problem.message, message);

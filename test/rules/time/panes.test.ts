@@ -59,7 +59,7 @@ describe("panes", () => {
       "2022-10-30T12:00Z",
       ["2022-10-28T22:00 2022-10-30T23:00", "2022-10-29T22:00 2022-10-31T23:00"],
     ],
-  ]) {
+  ] as const) {
     it(`gives ${story}`, () => assert.deepEqual(windowsAt(window, zone, time), expected));
   }
 
@@ -84,7 +84,7 @@ describe("panes", () => {
     ["America/Santiago", "2022-09-11"],
     ["America/Havana", "2022-11-06"],
     ["Pacific/Apia", "2011-12-30"],
-  ]) {
+  ] as const) {
     it(`tiles time, and makes each window of whole panes, around ${shift} in ${zone}`, () => {
       for (const [size, every] of windows) {
         const panes = compilePanes({ size, every }, zoneOf(zone));
@@ -114,7 +114,7 @@ describe("panes", () => {
     [{ size: "1h", every: "2h" }, /longer than "size"/],
     [{ size: "1d", every: "1s" }, /86400 rows, and the limit is 1440/],
     [{ size: "1mo", every: "1h" }, /whole days/],
-  ]) {
+  ] as const) {
     it(`refuses ${JSON.stringify(window)}`, () => assert.throws(() => compilePanes(window, zoneOf("UTC")), message));
   }
 });

@@ -28,7 +28,7 @@ describe("spelled times", () => {
     "1773489900000000",
     "1773489900000000000",
     "1.7734899E+12",
-  ]) {
+  ] as const) {
     it(`reads ${text}`, () => assert.equal(parseSpelledTime(text, shanghai), Date.parse("2026-03-14T12:05Z")));
   }
 

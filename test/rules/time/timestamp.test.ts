@@ -43,7 +43,7 @@ describe("wire times", () => {
     [1772438405, "2026-03-02T08:00:05Z"],
     ["1772438405.25", "2026-03-02T08:00:05.250Z"],
     [1772438405123, "2026-03-02T08:00:05.123Z"],
-  ]) {
+  ] as const) {
     it(`reads ${value}`, () => assert.equal(parseTimestamp(value, oslo), Date.parse(expected)));
   }
 
