@@ -19,10 +19,6 @@ const COMMANDS: Record<string, () => Promise<{ register(program: Command): void 
   sim: () => import("./sim.ts"),
   cab: () => import("./cab.ts"),
   cloud: () => import("./cloud.ts"),
-  backup: () => import("./backup.ts"),
-  restore: () => import("./restore.ts"),
-  erase: () => import("./erase.ts"),
-  retry: () => import("./retry.ts"),
 };
 
 function exitStatusOf(error: unknown): number {

@@ -27,7 +27,7 @@ export class Engine {
   readonly registry: Registry;
   /** By rule: how many readings in order it has skipped since the start. */
   readonly skips = new Map<string, number>();
-  private readonly parts: EngineParts;
+  readonly parts: EngineParts;
   private readonly publisher: Publisher;
   private readonly refresher: Refresher;
   private readonly out: Collector;
@@ -62,7 +62,7 @@ export class Engine {
 
   /** Judges a reading that is in the history already and is no duplicate. */
   accept(track: Track, reading: Reading): void {
-    if (reading.flags & FLAGS.unjudged) return;
+    if (reading.flags & FLAGS.unjudged) return this.parts.conclusions.unjudged(reading);
     this.registry.edit(track);
     if (!track.heard) this.firstHeard(track);
     else if (reading.ts <= track.newest) {

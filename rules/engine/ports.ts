@@ -46,6 +46,8 @@ export interface Conclusions {
   drop(stream: RecordStream, id: string): void;
   /** Set while enriched readings are wanted. `nth` counts equal readings before this one; `late` ones come from a rewind. */
   reading: ((sample: Sample, nth: number, late: boolean) => void) | undefined;
+  /** A reading came too late to be judged. */
+  unjudged(reading: Reading): void;
   /** Whether the `parts` stream is wanted. */
   sharing: boolean;
 }

@@ -67,7 +67,8 @@ export class TrackRun {
     return { driver: this.state.driver?.name ?? null, lat: fix?.lat ?? null, lon: fix?.lon ?? null };
   }
 
-  step(reading: Reading, edition: Edition, out: Collector): Sample {
+  /** `inspect` sees the sample as the rules have just seen it. */
+  step(reading: Reading, edition: Edition, out: Collector, inspect?: (sample: Sample) => void): Sample {
     const { state } = this;
     const { ts } = reading;
     if (edition !== this.edition || ts >= this.attrsUntilMs) this.change(edition, ts, out);
@@ -80,6 +81,7 @@ export class TrackRun {
       if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
       detector.step(own, sample, out);
     }
+    inspect?.(sample);
     this.remember(memos, sample);
     state.ts = ts;
     return sample;
@@ -103,7 +105,12 @@ export class TrackRun {
       edited.change(current, Math.max(editedAt, this.state.ts ?? editedAt), out);
       return edited.view(clock, editedAt, out);
     }
-    out.edition = current;
+    return this.viewAsItWas(clock, out);
+  }
+
+  /** The same under the rules of the last reading, whatever has been edited since. */
+  viewAsItWas(clock: number, out: Collector): number {
+    out.edition = this.edition ?? this.editions.current;
     let next = Number.POSITIVE_INFINITY;
     for (const [index, { detector }] of this.plan.rules.entries()) {
       const own = this.expired(detector, index, clock, out);

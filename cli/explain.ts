@@ -1,0 +1,71 @@
+import type { Command } from "commander";
+import { explainStored, type StoredExplanation } from "../gateway/explain.ts";
+import { printRecords } from "../gateway/files/print.ts";
+import { coreOfSnapshot } from "../gateway/snapshot.ts";
+import { closeDisk, dataFolder, snapshotDisk } from "../gateway/store/disk.ts";
+import { withoutControls } from "../rules/tables/write.ts";
+import { zoneOf } from "../rules/time/zone.ts";
+import { timeOption } from "./time-option.ts";
+
+interface Flags {
+  rule: string;
+  device: string;
+  at?: string;
+  json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("explain")
+    .description("Show why a rule fired for a device, or did not: the values seen, readings skipped and timers running")
+    .argument("<site>", "the site's folder")
+    .requiredOption("--rule <id>", "the rule")
+    .requiredOption("--device <id>", "the device")
+    .option("--at <time>", "the moment to look at (default: now, on the device's clock)")
+    .option("--json", "print JSON")
+    .addHelpText("after", "\nExample:\n  wayside explain my-site --rule speeding --device T1 --at 2026-03-02T08:00:15Z")
+    .action(run);
+}
+
+async function print({
+  rule,
+  device,
+  at,
+  siteVersion,
+  state,
+  events,
+  readings,
+  examined,
+  skipped,
+}: StoredExplanation): Promise<void> {
+  const lines = [
+    `Rule "${rule}" for ${device} at ${at}, under version ${siteVersion} of the site:`,
+    ...state.map((line) => `  ${line}`),
+    "",
+    events.length === 0 ? "No event had started by then." : "Its last events:",
+    ...events.map(
+      ({ id, level, start, raised, end }) =>
+        `  ${id} ${level}: from ${start}, raised ${raised}, ${end === null ? "open" : `ended ${end}`}`,
+    ),
+    "",
+    `It skipped ${skipped} of the last ${examined} readings. What it saw (an empty cell is an unknown value):`,
+  ];
+  console.log(lines.map(withoutControls).join("\n"));
+  await printRecords(
+    readings.map(({ ts, values, note }) => ({ ts, ...values, note })),
+    "table",
+    process.stdout,
+  );
+}
+
+async function run(dir: string, { rule, device, at, json }: Flags): Promise<void> {
+  const disk = snapshotDisk(dataFolder(dir));
+  try {
+    const core = await coreOfSnapshot(disk);
+    const explanation = explainStored(core, rule, device, timeOption("--at", at, zoneOf(core.site.zone)));
+    if (json) console.log(JSON.stringify(explanation));
+    else await print(explanation);
+  } finally {
+    await closeDisk(disk);
+  }
+}

@@ -1,0 +1,37 @@
+import { type Logger, pino } from "pino";
+import { type Bridge, demandOf, startBridge } from "../cloud-bridge/bridge.ts";
+import { type Consumers, startConsumers } from "../cloud-bridge/consumers.ts";
+import { type Gateway, type GatewayOptions, startGateway } from "../gateway/gateway.ts";
+import type { Site } from "../rules/site/site.ts";
+import { SITE_OPTIONS } from "./site.ts";
+
+export interface RunOptions extends Pick<GatewayOptions, "host" | "mqttPort" | "httpPort"> {
+  logLevel?: string | undefined;
+}
+
+export interface Running extends Gateway {
+  bridge: Bridge;
+  consumers: Consumers;
+  log: Logger;
+}
+
+/** Runs a site: the gateway, with its sinks and its Kafka consumers. */
+export async function runGateway(dir: string, { logLevel = "info", ...listeners }: RunOptions): Promise<Running> {
+  const log = pino({ level: logLevel }, process.stderr);
+  const gateway = await startGateway({ dir, log, demandOf, siteOptions: SITE_OPTIONS, ...listeners });
+  const { core, keeper } = gateway;
+  const bridge = startBridge({ feed: core.store.streams, log, dir });
+  const consumers = startConsumers({ intake: core, log, dir });
+  const configure = (site: Site): void => {
+    bridge.configure(site);
+    consumers.configure(site);
+  };
+  configure(core.site);
+  keeper.onChange.add(configure);
+  async function stop(): Promise<void> {
+    keeper.onChange.delete(configure);
+    await Promise.all([consumers.stop(), bridge.stop()]);
+    await gateway.stop();
+  }
+  return { ...gateway, bridge, consumers, log, stop };
+}

@@ -1,0 +1,236 @@
+import type { Editions } from "../../rules/engine/edition.ts";
+import type { Registry } from "../../rules/engine/registry.ts";
+import { type EventRecord, iso, LEVELS, type Level, type Revised, recordId } from "../../rules/records.ts";
+import { type CabAlert, topics } from "../../rules/topics.ts";
+import type { Actions } from "../../rules/types/actions.ts";
+import type { Outlet } from "../broker/ports.ts";
+import type { Clock } from "../clock.ts";
+import type { Revision } from "../store/ledger.ts";
+import { readRecord } from "../store/records.ts";
+import type { Scribe } from "../store/scribe.ts";
+import type { Streams } from "../store/streams.ts";
+import { tellingFor } from "./lineage.ts";
+import { type Alert, newTelling, TELLINGS, type Telling, tellingOf, WATCHED } from "./telling.ts";
+
+const ALERTS_KEPT = 20;
+
+interface Watched {
+  event: Revised<EventRecord>;
+  telling: Telling;
+}
+
+export interface AnnouncerParts {
+  scribe: Scribe;
+  streams: Streams;
+  editions: Editions;
+  registry: Registry;
+  clock: Clock;
+  outlet: Outlet;
+  /** Told how long after the reading behind it an alert went out. */
+  onAlert(delayMs: number): void;
+}
+
+const rank = (level: Level | null | undefined): number => (level ? LEVELS.indexOf(level) : -1);
+
+/** Carries out rules' actions: speech in the cab, and notices for the office. Each is stored before it is sent. */
+export class Announcer {
+  private readonly parts: AnnouncerParts;
+  /** By event id, and the ids by device. */
+  private readonly watched = new Map<string, Watched>();
+  private readonly byDevice = new Map<string | null, Set<string>>();
+
+  constructor(parts: AnnouncerParts) {
+    this.parts = parts;
+    const { table } = parts.scribe;
+    for (const [, id] of table.keys({ prefix: [WATCHED] }) as [string, string][]) {
+      const event = readRecord<EventRecord>(table, "events", id);
+      const telling = tellingOf(table, id);
+      if (event && telling) this.watch({ event, telling });
+    }
+  }
+
+  /** Events that have been revised together. */
+  revised(revisions: Revision<EventRecord>[]): void {
+    const { scribe, clock } = this.parts;
+    const batch = new Map(revisions.map((revision) => [revision.record.id, revision]));
+    for (const revision of revisions) {
+      const { record, entry, before } = revision;
+      const actions = this.actionsOf(record);
+      const known = this.watched.get(record.id);
+      if (known) this.unwatch(known);
+      if (!actions || record.status === "retracted") continue;
+      const appeared = (before?.status ?? "retracted") === "retracted";
+      // An event that was there before its rule had actions is no news.
+      const telling = appeared
+        ? tellingFor(scribe, revision, batch, actions.cooldownMs, clock.uptimeMs)
+        : tellingOf(scribe, record.id);
+      if (!telling && before?.level === record.level) continue;
+      const watched = { event: { ...record, rev: entry.rev }, telling: telling ?? newTelling(clock.uptimeMs) };
+      if (this.act(watched, actions) || appeared) this.save(watched);
+      if (this.isUnfinished(watched, actions)) this.watch(watched);
+    }
+  }
+
+  /** Repeats, escalates, and speaks what has come to be supported by a fresh reading. About once a second. */
+  tick(): void {
+    for (const watched of this.watched.values()) {
+      const actions = this.actionsOf(watched.event);
+      if (actions && this.act(watched, actions)) this.save(watched);
+      if (!actions || !this.isUnfinished(watched, actions)) this.unwatch(watched);
+    }
+  }
+
+  /** Sends a cab what it has not answered; with null, every cab. */
+  resend(device: string | null): void {
+    const ids = device === null ? this.watched.keys() : (this.byDevice.get(device) ?? []);
+    for (const id of ids) {
+      const watched = this.watched.get(id) as Watched;
+      const alert = this.dueAlert(watched);
+      if (alert) this.send(watched.event, alert);
+    }
+  }
+
+  heard(device: string, alertId: string, atMs: number): void {
+    for (const id of this.byDevice.get(device) ?? []) {
+      const watched = this.watched.get(id) as Watched;
+      const alert = watched.telling.alerts.find((each) => each.id === alertId && each.heardMs === null);
+      if (!alert) continue;
+      alert.heardMs = atMs;
+      this.save(watched);
+    }
+  }
+
+  /** Someone in the office has seen to an event, which stops its escalation. */
+  acknowledge(eventId: string, by: string, note: string): void {
+    const { scribe, clock } = this.parts;
+    const telling = this.watched.get(eventId)?.telling ?? tellingOf(scribe, eventId) ?? newTelling(clock.uptimeMs);
+    telling.acknowledged = { by, note, atMs: clock.wallMs };
+    scribe.put([TELLINGS, eventId], JSON.stringify(telling));
+  }
+
+  notify(event: Revised<EventRecord>, notice: string, to: readonly string[]): void {
+    const { id, rev, device } = event;
+    if (to.length > 0)
+      this.parts.streams.append("notices", { id, rev, device, json: JSON.stringify({ ...event, notice, to }) });
+  }
+
+  private actionsOf(event: EventRecord): Actions | undefined {
+    const actions = this.parts.editions.current.rules.get(event.rule)?.actions;
+    return actions && (actions.say || actions.escalate || actions.notify.length > 0) ? actions : undefined;
+  }
+
+  /** Does what is due. Returns whether that was anything. */
+  private act({ event, telling }: Watched, actions: Actions): boolean {
+    const { uptimeMs } = this.parts.clock;
+    const loud = rank(event.level) > rank(telling.quiet);
+    const notifies = loud && actions.notify.length > 0 && rank(event.level) > rank(telling.notified);
+    if (notifies) {
+      this.notify(event, telling.notified ? "level" : "raised", actions.notify);
+      telling.notified = event.level;
+    }
+    const { escalate } = actions;
+    const escalates =
+      escalate && this.mayEscalate({ event, telling }) && uptimeMs - telling.sinceUptime >= escalate.afterMs;
+    if (escalates) {
+      this.notify(event, "escalated", escalate.notify);
+      telling.escalated = true;
+    }
+    const repeats =
+      event.status === "open" && uptimeMs - telling.spokenUptime >= (actions.repeatMs ?? Number.POSITIVE_INFINITY);
+    const speaks = loud && (this.isUnspoken({ event, telling }) || repeats) && this.speak({ event, telling }, actions);
+    return notifies || escalates === true || speaks;
+  }
+
+  private mayEscalate({ event, telling }: Watched): boolean {
+    return event.status === "open" && !telling.escalated && !telling.acknowledged;
+  }
+
+  /** Not yet spoken at this level, or, since a driver's fatigue moves with them, not in this cab. */
+  private isUnspoken({ event, telling }: Watched): boolean {
+    return !telling.alerts.some(({ device, level }) => device === event.device && rank(level) >= rank(event.level));
+  }
+
+  private speak({ event, telling }: Watched, actions: Actions): boolean {
+    const { registry, clock } = this.parts;
+    const track = event.device === null ? undefined : registry.track(event.kind, event.device);
+    if (!actions.say || !track?.heard) return false;
+    const supportMs = event.end === null ? track.newest : Math.min(track.newest, Date.parse(event.end));
+    const speech = clock.isFresh(supportMs, track.clockAt(clock.uptimeMs)) ? actions.say(event) : undefined;
+    if (!speech) return false;
+    const saidMs = this.now(event);
+    const { device, heardAt } = track;
+    const id = recordId(event.id, telling.count++);
+    const alert = {
+      id,
+      device,
+      level: event.level,
+      ...speech,
+      saidMs,
+      expiresMs: saidMs + actions.expiresMs,
+      heardMs: null,
+    };
+    telling.alerts = [...telling.alerts.slice(1 - ALERTS_KEPT), alert];
+    telling.spokenUptime = clock.uptimeMs;
+    this.send(event, alert);
+    if (telling.count === 1) this.parts.scribe.whenWritten(() => this.parts.onAlert(clock.uptimeMs - heardAt));
+    return true;
+  }
+
+  /** The later of the gateway's clock and the device's, so that neither being slow makes an alert expire at once. */
+  private now(event: EventRecord): number {
+    const { registry, clock } = this.parts;
+    return Math.max(clock.wallMs, registry.track(event.kind, event.device ?? "")?.clockAt(clock.uptimeMs) ?? 0);
+  }
+
+  private staysDue(event: EventRecord): boolean {
+    return event.type === "fatigue" && event.status === "open" && event.level === "alarm";
+  }
+
+  private dueAlert({ event, telling }: Watched): Alert | undefined {
+    const alert = telling.alerts.at(-1);
+    return alert?.heardMs === null && (this.staysDue(event) || alert.expiresMs > this.now(event)) ? alert : undefined;
+  }
+
+  private send(event: EventRecord, { id, device, level, text, lang, saidMs, expiresMs }: Alert): void {
+    const expires = iso(this.staysDue(event) ? this.now(event) + expiresMs - saidMs : expiresMs);
+    const payload = JSON.stringify({
+      id,
+      event: event.id,
+      rule: event.rule,
+      level,
+      text,
+      lang,
+      expires,
+    } satisfies CabAlert);
+    this.parts.scribe.whenWritten(() => this.parts.outlet.publish(topics.say(device), payload));
+  }
+
+  private isUnfinished(watched: Watched, actions: Actions): boolean {
+    const { event, telling } = watched;
+    if (this.dueAlert(watched) || (actions.escalate && this.mayEscalate(watched))) return true;
+    const maySpeak =
+      actions.say !== undefined &&
+      event.status === "open" &&
+      event.device !== null &&
+      rank(event.level) > rank(telling.quiet);
+    return maySpeak && (actions.repeatMs !== undefined || this.isUnspoken(watched));
+  }
+
+  private save({ event, telling }: Watched): void {
+    this.parts.scribe.put([TELLINGS, event.id], JSON.stringify(telling));
+  }
+
+  private watch(watched: Watched): void {
+    const { id, device } = watched.event;
+    this.watched.set(id, watched);
+    this.byDevice.set(device, (this.byDevice.get(device) ?? new Set<string>()).add(id));
+    this.parts.scribe.put([WATCHED, id], "");
+  }
+
+  private unwatch({ event: { id, device } }: Watched): void {
+    this.watched.delete(id);
+    const ids = this.byDevice.get(device);
+    if (ids?.delete(id) && ids.size === 0) this.byDevice.delete(device);
+    this.parts.scribe.put([WATCHED, id], undefined);
+  }
+}

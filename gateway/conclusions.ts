@@ -1,0 +1,58 @@
+import { hash } from "node:crypto";
+import { enrichedReading } from "../rules/enrich/enriched.ts";
+import type { Sample } from "../rules/enrich/sample.ts";
+import type { RecordOutput } from "../rules/engine/outputs.ts";
+import type { Conclusions } from "../rules/engine/ports.ts";
+import { type Fields, flatReading, type Reading } from "../rules/reading.ts";
+import type { RecordStream } from "../rules/records.ts";
+import type { Store } from "./store/store.ts";
+
+/** Passes what the engine concludes to the store, and makes records of readings while a sink wants them. */
+export class StoredConclusions implements Conclusions {
+  reading: Conclusions["reading"] = undefined;
+  sharing = false;
+  private readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  /** To be called when the sinks have changed. */
+  followDemand(): void {
+    const { streams, versions } = this.store;
+    this.sharing = streams.wanted("parts");
+    const send = (sample: Sample, nth: number, late: boolean): void =>
+      this.forward(sample.reading, enrichedReading(sample, versions.current.site.fences), nth, late);
+    this.reading = streams.wanted("readings") ? send : undefined;
+  }
+
+  put(output: RecordOutput, corrected: boolean): void {
+    this.store.ledger.put(output, corrected);
+  }
+
+  drop(stream: RecordStream, id: string): void {
+    this.store.ledger.drop(stream, id);
+  }
+
+  unjudged(reading: Reading): void {
+    if (this.reading) this.forward(reading, flatReading(reading), 0, false);
+  }
+
+  private forward(reading: Reading, record: Fields, nth: number, late: boolean): void {
+    const { streams, progress, accepted } = this.store;
+    // A recovery meets readings again that were passed on before the crash.
+    if (!late && accepted <= progress.accepted) return;
+    const { kind, device, ts, fields } = reading;
+    const id = hash("sha1", `${nth} ${ts} ${kind}/${device} ${JSON.stringify(fields)}`).slice(0, 20);
+    // A reading in order is passed on once. Any other may be passed on again, and its place in the stream only grows.
+    const rev = progress.revFloor + (late ? 2 + streams.appended("readings") : 1);
+    for (const name of ["id", "rev", "gateway"])
+      if (name in record) [record[`_${name}`], record[name]] = [record[name], undefined];
+    streams.append("readings", {
+      id,
+      rev,
+      device,
+      json: `{"id":"${id}","rev":${rev},${JSON.stringify(record).slice(1)}`,
+    });
+  }
+}

@@ -1,0 +1,298 @@
+import type { Route } from "../rules/decode/route.ts";
+import type { Edition } from "../rules/engine/edition.ts";
+import { Engine } from "../rules/engine/engine.ts";
+import type { EventRecord, ResultRecord } from "../rules/records.ts";
+import type { Site, SiteFiles } from "../rules/site/site.ts";
+import { topics } from "../rules/topics.ts";
+import { Admission } from "./admission.ts";
+import type { Inlet, Outlet } from "./broker/ports.ts";
+import { Announcer } from "./cab/announcer.ts";
+import { Clock, type TimeSource } from "./clock.ts";
+import { StoredConclusions } from "./conclusions.ts";
+import { recover } from "./recovery.ts";
+import type { Disk } from "./store/disk.ts";
+import { Faults } from "./store/faults.ts";
+import { isEvent, type Revision } from "./store/ledger.ts";
+import { publishedJson } from "./store/records.ts";
+import { storedHeads } from "./store/shelf.ts";
+import { Store } from "./store/store.ts";
+import type { Stream } from "./store/streams.ts";
+
+/** Past this much that waits for the disk, publishers are made to wait. */
+const UNSYNCED_BYTES = 8 * 1024 * 1024;
+/** A checkpoint is taken at this much unsaved, which bounds both memory and the time to recover, or at this age. */
+const CHECKPOINT_BYTES = 48 * 1024 * 1024;
+const CHECKPOINT_MS = 10 * 60_000;
+const CHORES_MS = 1000;
+
+/** All that the core needs of the world. A simulation gives it a world of its own. */
+export interface Host {
+  disk: Disk;
+  time: TimeSource;
+  outlet: Outlet;
+  /** Which streams each of a site's sinks takes. */
+  demandOf(site: Site): Record<string, readonly Stream[]>;
+  /** Asks for a `turn` soon. */
+  wake(): void;
+  /** Waits before a failed write is tried again, or rejects if it is not to be. */
+  pause(): Promise<void>;
+  /** A part of the store has begun to fail, or, with no cause, works again. */
+  onFault(part: string, cause: string | undefined): void;
+  /** Something has gone wrong that cannot be put right by trying again. */
+  onFatal(error: unknown): void;
+}
+
+/** The gateway without its sockets and timers: readings go in, and revisions and alerts come out, all through the disk. */
+export class Core implements Inlet {
+  congested = false;
+  readonly clock: Clock;
+  readonly faults: Faults;
+  readonly store: Store;
+  readonly engine: Engine;
+  readonly admission: Admission;
+  readonly announcer: Announcer;
+  /** How many frames of the journal the disk had damaged at the start. */
+  readonly damagedFrames: number;
+  /** Told of revisions once they are stored, and of how long after its reading an alert went out. */
+  readonly onRevisions = new Set<(revisions: Revision[]) => void>();
+  onAlert: ((delayMs: number) => void) | undefined = undefined;
+  private readonly host: Host;
+  private readonly conclusions: StoredConclusions;
+  /** Acknowledgements that wait for the journal, and those that are held back while the store is in trouble. */
+  private waiting: (() => void)[] = [];
+  private held: (() => void)[][] = [];
+  private checkpointJob: Generator<void, Promise<void>> | undefined = undefined;
+  private checkpointing = false;
+  private checkpointWaiters: (() => void)[] = [];
+  private checkpointAt: number;
+  private choresAt = 0;
+  private siteChanges = Promise.resolve();
+
+  /** Opens a store, recovers it, and puts a site in force. `turn`s may begin once this has resolved. */
+  static async open(host: Host, files: SiteFiles, site: Site): Promise<Core> {
+    const clock = new Clock(host.time);
+    const faults = new Faults(
+      () => host.pause(),
+      (part, cause) => host.onFault(part, cause),
+    );
+    const store = new Store(host.disk, clock, faults, () => host.wake());
+    const stamp = { wallMs: host.time.wall(), uptimeMs: Math.max(store.progress.uptimeMs, store.checkpoint.uptimeMs) };
+    const { edition, changes } = store.versions.versionFor(files, site, stamp, null);
+    if (changes.length > 0) await faults.insist("record store", () => host.disk.records.write(changes));
+    return new Core(host, store, clock, faults, edition);
+  }
+
+  private constructor(host: Host, store: Store, clock: Clock, faults: Faults, edition: Edition) {
+    this.host = host;
+    this.store = store;
+    this.clock = clock;
+    this.faults = faults;
+    const { versions, history, shelf, scribe, streams } = store;
+    versions.current = versions.at(store.checkpoint.siteVersion);
+    this.conclusions = new StoredConclusions(store);
+    this.followSite(edition.site);
+    this.engine = new Engine({
+      editions: versions,
+      history,
+      shelf,
+      heads: storedHeads(host.disk.state),
+      conclusions: this.conclusions,
+      clock,
+    });
+    const { registry } = this.engine;
+    this.admission = new Admission(store, this.engine, clock);
+    this.announcer = new Announcer({
+      scribe,
+      streams,
+      editions: versions,
+      registry,
+      clock,
+      outlet: host.outlet,
+      onAlert: (ms) => this.onAlert?.(ms),
+    });
+    this.damagedFrames = recover(store, this.engine, this.announcer, clock);
+    this.putInForce(edition);
+    this.engine.catchUp();
+    this.checkpointAt = clock.uptimeMs + CHECKPOINT_MS;
+  }
+
+  get site(): Site {
+    return this.store.versions.current.site;
+  }
+
+  get siteVersion(): number {
+    return this.store.versions.current.version;
+  }
+
+  route(topic: string): Route | undefined {
+    return this.site.decoder.route(topic);
+  }
+
+  submit(route: Route, payload: Buffer, onlyDevice: string | null, stored: () => void): void {
+    this.awaitJournal(stored);
+    this.admission.take(route, payload, onlyDevice);
+    if (this.store.journal.unsyncedBytes > UNSYNCED_BYTES) this.congested = true;
+  }
+
+  cabListening(device: string | null): void {
+    this.clock.tick();
+    this.announcer.resend(device);
+    this.host.wake();
+  }
+
+  cabAnswered(device: string, payload: Buffer, stored: () => void): void {
+    this.awaitJournal(stored);
+    const alert = /"id"\s*:\s*"([0-9a-f]{16})"/.exec(payload.toString())?.[1];
+    if (alert === undefined) return;
+    this.store.journal.note({ type: "heard", device, alert, atMs: this.clock.wallMs });
+    this.announcer.heard(device, alert, this.clock.wallMs);
+  }
+
+  /** Stores a new version of the site and puts it in force. `by` is the credential that made the change. */
+  adopt(files: SiteFiles, site: Site, by: string | null): Promise<void> {
+    const { versions, scribe } = this.store;
+    this.siteChanges = this.siteChanges.then(async () => {
+      const { edition, changes } = versions.versionFor(files, site, this.clock, by);
+      for (const [key, value] of changes) scribe.put(key, value);
+      await scribe.written();
+      this.putInForce(edition);
+      this.host.wake();
+    });
+    return this.siteChanges;
+  }
+
+  /** Resolves once a checkpoint of this moment, or of a later one, is stored. */
+  checkpoint(): Promise<void> {
+    this.host.wake();
+    return new Promise((resolve) => this.checkpointWaiters.push(resolve));
+  }
+
+  /**
+   * Does what is due. Alarms go first; background work goes on while `slice` gives a function that allows it.
+   * Returns the milliseconds after which the next turn is due, unless the host is woken sooner.
+   */
+  turn(slice: () => () => boolean): number {
+    const { engine, clock, store } = this;
+    clock.tick();
+    engine.settle();
+    this.flush();
+    if (clock.uptimeMs >= this.choresAt) {
+      this.choresAt = clock.uptimeMs + CHORES_MS;
+      this.announcer.tick();
+      store.streams.trim();
+    }
+    if (engine.nextAt <= clock.uptimeMs) engine.work(slice());
+    this.advanceCheckpoint(slice);
+    this.flush();
+    this.release();
+    return this.checkpointJob ? 0 : Math.max(0, Math.min(engine.nextAt, this.choresAt) - clock.uptimeMs);
+  }
+
+  private awaitJournal(stored: () => void): void {
+    if (this.waiting.push(stored) > 1) return;
+    this.clock.tick();
+    this.host.wake();
+  }
+
+  private putInForce(edition: Edition): void {
+    const { versions, journal } = this.store;
+    if (edition.version === versions.current.version) return;
+    versions.current = edition;
+    journal.note({ type: "site", version: edition.version });
+    this.followSite(edition.site);
+    this.engine.siteChanged();
+  }
+
+  private followSite(site: Site): void {
+    const { streams, progress } = this.store;
+    streams.gateway = site.name ?? progress.id;
+    streams.demand = this.host.demandOf(site);
+    this.conclusions.followDemand();
+  }
+
+  private flush(): void {
+    const { store, waiting } = this;
+    if (waiting.length > 0) {
+      this.waiting = [];
+      store.journal.whenSynced(() => {
+        this.held.push(waiting);
+        this.release();
+      });
+    }
+    // While a batch is being written, changes to one record merge into one revision.
+    if (!store.scribe.busy) this.stage();
+    for (const write of [store.flushRecords(), store.journal.flush()]) if (write) this.follow(write);
+  }
+
+  private follow(write: Promise<void>): void {
+    write.then(
+      () => this.host.wake(),
+      (error: unknown) => this.host.onFatal(error),
+    );
+  }
+
+  /** Acknowledges what is in the journal, unless taking more would pile up in memory. */
+  private release(): void {
+    const troubled = this.faults.cause !== undefined || this.store.unsavedBytes > 2 * CHECKPOINT_BYTES;
+    this.congested = troubled || this.store.journal.unsyncedBytes > UNSYNCED_BYTES;
+    if (troubled) return;
+    for (const callbacks of this.held.splice(0)) for (const stored of callbacks) stored();
+  }
+
+  private stage(): void {
+    const { ledger, streams, scribe } = this.store;
+    const revisions = ledger.stage();
+    if (revisions.length > 0) {
+      scribe.whenWritten(() => this.publish(revisions));
+      this.announcer.revised(revisions.filter(isEvent));
+    }
+    streams.stage();
+  }
+
+  private publish(revisions: Revision[]): void {
+    this.clock.tick();
+    for (const { stream, record, entry } of revisions) {
+      if (stream !== "parts")
+        this.host.outlet.publish(topicOf(record as EventRecord | ResultRecord), publishedJson(entry));
+    }
+    for (const listener of this.onRevisions) listener(revisions);
+  }
+
+  private advanceCheckpoint(slice: () => () => boolean): void {
+    const { store, clock } = this;
+    const { unsavedBytes } = store;
+    const due =
+      unsavedBytes > CHECKPOINT_BYTES ||
+      this.checkpointWaiters.length > 0 ||
+      (unsavedBytes > 0 && clock.uptimeMs >= this.checkpointAt);
+    if (due && !this.checkpointing) {
+      this.stage();
+      this.checkpointing = true;
+      this.checkpointAt = clock.uptimeMs + CHECKPOINT_MS;
+      this.checkpointJob = this.announced(store.cut(this.engine.registry), this.checkpointWaiters.splice(0));
+    }
+    if (!this.checkpointJob) return;
+    const more = slice();
+    let step = this.checkpointJob.next();
+    while (!step.done && more()) step = this.checkpointJob.next();
+    if (!step.done) return;
+    this.checkpointJob = undefined;
+    this.follow(step.value);
+  }
+
+  private *announced(job: Generator<void, Promise<void>>, waiters: (() => void)[]): Generator<void, Promise<void>> {
+    const stored = yield* job;
+    return stored.then(() => {
+      this.checkpointing = false;
+      for (const resolve of waiters) resolve();
+    });
+  }
+}
+
+function topicOf(record: EventRecord | ResultRecord): string {
+  if (!("type" in record)) return topics.result(record.rule);
+  const group = Object.values(record.key ?? {})
+    .join(",")
+    .slice(0, 200);
+  return topics.event(record.rule, record.device ?? (group || "-"));
+}

@@ -1,0 +1,123 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { compileSite, type SiteOptions } from "../rules/site/compile.ts";
+import { type Credentials, openCredentials } from "./access/credentials.ts";
+import { type Broker, startBroker } from "./broker/broker.ts";
+import { SYSTEM_TIME } from "./clock.ts";
+import { Core, type Host } from "./core.ts";
+import { type HttpServer, startHttp } from "./http/server.ts";
+import { Pump } from "./pump.ts";
+import { readSiteFiles } from "./site/folder.ts";
+import { SiteKeeper } from "./site/keeper.ts";
+import { closeDisk, dataFolder, hasStore, openDisk } from "./store/disk.ts";
+import { lockStore } from "./store/lock.ts";
+import { type Space, watchSpace } from "./store/space.ts";
+
+const RETRY_MS = 1000;
+/** How long a stop waits for the last checkpoint. Without it, the next start only has more of the journal to read. */
+const LAST_CHECKPOINT_MS = 20_000;
+
+export interface GatewayOptions {
+  /** The site's folder. */
+  dir: string;
+  siteOptions: SiteOptions;
+  demandOf: Host["demandOf"];
+  log: Logger;
+  /** These override wayside.json. */
+  host?: string | undefined;
+  mqttPort?: number | undefined;
+  httpPort?: number | undefined;
+}
+
+export interface Gateway {
+  core: Core;
+  keeper: SiteKeeper;
+  credentials: Credentials;
+  broker: Broker;
+  http: HttpServer;
+  space: Space;
+  /** Acknowledges what it has taken, stores everything, and lets go of the store. */
+  stop(): Promise<void>;
+}
+
+/** Runs a site. */
+export async function startGateway(options: GatewayOptions): Promise<Gateway> {
+  const undo: (() => Promise<unknown> | void)[] = [];
+  const stop = async (): Promise<void> => {
+    for (let step = undo.pop(); step; step = undo.pop()) await step();
+  };
+  try {
+    return { ...(await start(options, (step) => void undo.push(step))), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function start(
+  options: GatewayOptions,
+  atStop: (step: () => Promise<unknown> | void) => void,
+): Promise<Omit<Gateway, "stop">> {
+  const { dir, log, siteOptions, demandOf, host } = options;
+  const files = await readSiteFiles(dir);
+  const site = compileSite(files, siteOptions);
+  const { settings } = site;
+  const data = dataFolder(dir);
+  hasStore(data);
+  atStop(await lockStore(data));
+  const credentials = openCredentials(data);
+  atStop(() => credentials.close());
+  const disk = openDisk(data);
+  atStop(() => closeDisk(disk));
+
+  const pump = new Pump();
+  const stopping = new AbortController();
+  let broker: Broker | undefined;
+  const world: Host = {
+    disk,
+    demandOf,
+    time: SYSTEM_TIME,
+    outlet: { publish: (topic, payload) => broker?.publish(topic, payload) },
+    wake: () => pump.wake(),
+    pause: () => sleep(RETRY_MS, undefined, { signal: stopping.signal }),
+    onFault(part, cause) {
+      if (cause === undefined) log.info(`The ${part} can be written again.`);
+      else log.error(`${cause} Readings are not acknowledged until it works again, so devices keep them.`);
+      pump.wake();
+    },
+    onFatal(error) {
+      if (!stopping.signal.aborted) throw error;
+    },
+  };
+  const core = await Core.open(world, files, site);
+  if (core.damagedFrames > 0)
+    log.error(`The disk has damaged ${core.damagedFrames} batches of the journal; their readings are lost.`);
+  atStop(async () => {
+    if (core.faults.cause === undefined) {
+      const stored = core.checkpoint().then(() => core.store.scribe.written());
+      await Promise.race([stored, sleep(LAST_CHECKPOINT_MS, undefined, { ref: false })]);
+    }
+    pump.stop();
+    stopping.abort();
+  });
+  pump.start(core);
+  const space = await watchSpace(data, core.faults, () => void core.checkpoint());
+  atStop(() => space.stop());
+  const keeper = new SiteKeeper(dir, files, core, siteOptions, log);
+  atStop(keeper.stop);
+
+  const mqtt = (broker = await startBroker({
+    inlet: core,
+    credentials,
+    log,
+    dir,
+    settings,
+    host,
+    port: options.mqttPort,
+  }));
+  let http: HttpServer | undefined;
+  atStop(() => Promise.all([http?.close(), mqtt.close()]));
+  const gateway = { core, keeper, space, stats: () => core.admission.counts };
+  http = await startHttp({ gateway, broker: mqtt, credentials, log, settings, host, port: options.httpPort });
+  return { core, keeper, credentials, broker: mqtt, http, space };
+}

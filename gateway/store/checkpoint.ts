@@ -1,0 +1,118 @@
+import type { HeadChange } from "../../rules/engine/ports.ts";
+import { type Block, encodeBlock, joinBlocks } from "./block.ts";
+import type { Stamp } from "./frames.ts";
+import { BLOCKS, type BlockKey, type ReadingHistory } from "./history.ts";
+import type { Reject } from "./journal.ts";
+import { HEADS } from "./shelf.ts";
+import { type Change, readJson, type Table } from "./table.ts";
+import type { Tail } from "./tail.ts";
+
+/**
+ * In the state table: [CHECKPOINT]; [REJECTS, epoch, serial]; and [ARRIVALS, epoch, serial], which lists the blocks
+ * that a checkpoint wrote, so that retention can find the oldest.
+ */
+const CHECKPOINT = "checkpoint";
+export const REJECTS = "j";
+export const ARRIVALS = "a";
+
+/** Blocks smaller than this are joined once a track has this many readings in them. */
+const SMALL_BLOCK = 48;
+const KEYS_PER_ARRIVAL = 256;
+
+/** What the state table holds: everything in the journal's files before `epoch`. */
+export interface Checkpoint extends Stamp {
+  epoch: number;
+  siteVersion: number;
+  /** How many readings have ever been accepted. */
+  accepted: number;
+  /** The size of all blocks and rejects. */
+  bytes: number;
+}
+
+export interface Arrival {
+  wallMs: number;
+  blocks: BlockKey[];
+}
+
+export function readCheckpoint(state: Table): Checkpoint {
+  return (
+    readJson<Checkpoint>(state, [CHECKPOINT]) ?? {
+      epoch: 0,
+      siteVersion: 1,
+      accepted: 0,
+      bytes: 0,
+      uptimeMs: 0,
+      wallMs: 0,
+    }
+  );
+}
+
+/** All that was in memory at one instant. */
+export interface Cut {
+  checkpoint: Checkpoint;
+  heads: Generator<void, HeadChange[]>;
+  series: Iterable<Change>;
+  tail: Tail;
+  rejects: Reject[];
+  /** What retention and erasure take away. */
+  removals: Change[];
+}
+
+/** Works out the write that stores a cut, in slices. */
+export class CheckpointWriter {
+  private readonly state: Table;
+  private readonly history: ReadingHistory;
+  /** By track: how many readings it has in small blocks. It is only a hint, and starts again with the process. */
+  private readonly loose = new Map<string, number>();
+
+  constructor(state: Table, history: ReadingHistory) {
+    this.state = state;
+    this.history = history;
+  }
+
+  *changes({ checkpoint, heads, series, tail, rejects, removals }: Cut): Generator<void, Change[]> {
+    const { epoch, wallMs } = checkpoint;
+    const changes = [...removals];
+    const removed = new Set(removals.map(([key]) => key.join()));
+    for (const [table, name, value] of yield* heads) changes.push([[HEADS, table, name], value]);
+    for (const change of series) if (changes.push(change) % 256 === 0) yield;
+    const written: BlockKey[] = [];
+    for (const [track, runs] of tail.runs) {
+      for (const run of runs) {
+        const joined = this.smallBlocksToJoin(track, run).filter((key) => !removed.has(key.join()));
+        const block = joined.length === 0 ? run : joinBlocks([...joined.map((key) => this.history.open(key)), run]);
+        const { times } = block;
+        const key: BlockKey = [BLOCKS, track, times.at(-1) ?? 0, times[0] ?? 0, times.length, epoch, written.length];
+        const value = encodeBlock(block);
+        checkpoint.bytes += value.length - joined.reduce((bytes, old) => bytes + (this.state.get(old)?.length ?? 0), 0);
+        changes.push(...joined.map((old): Change => [old, undefined]), [key, value]);
+        written.push(key);
+        yield;
+      }
+    }
+    for (let at = 0; at < written.length; at += KEYS_PER_ARRIVAL) {
+      changes.push([
+        [ARRIVALS, epoch, at],
+        JSON.stringify({ wallMs, blocks: written.slice(at, at + KEYS_PER_ARRIVAL) } satisfies Arrival),
+      ]);
+    }
+    for (const [serial, reject] of rejects.entries()) {
+      const value = Buffer.from(JSON.stringify(reject));
+      checkpoint.bytes += value.length;
+      changes.push([[REJECTS, epoch, serial], value]);
+    }
+    changes.push([[CHECKPOINT], JSON.stringify(checkpoint)]);
+    return changes;
+  }
+
+  /** A device that reports seldom has few readings at each checkpoint, and those compress only together. */
+  private smallBlocksToJoin(track: string, run: Block): BlockKey[] {
+    if (run.times.length >= SMALL_BLOCK) return [];
+    const loose = (this.loose.get(track) ?? 0) + run.times.length;
+    this.loose.set(track, loose >= SMALL_BLOCK ? 0 : loose);
+    if (loose < SMALL_BLOCK) return [];
+    const newest = this.state.keys({ prefix: [BLOCKS, track], reverse: true, limit: SMALL_BLOCK }) as BlockKey[];
+    const large = newest.findIndex((key) => key[4] >= SMALL_BLOCK);
+    return large < 0 ? newest : newest.slice(0, large);
+  }
+}

@@ -1,0 +1,84 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { FolderJournal, type JournalFiles, syncPath } from "./journal-files.ts";
+import { LmdbTable, type Table } from "./table.ts";
+
+/** Raised by any change that an older release could misread; a migration comes with it. */
+export const FORMAT = 1;
+
+/** The three parts of a store. */
+export interface Disk {
+  /** What has arrived since the last checkpoint. Acknowledgements wait for this alone. */
+  journal: JournalFiles;
+  /** Readings and the engine's state, as of the last checkpoint. */
+  state: Table;
+  /** Events, results, what was said, what sinks have yet to take, and the versions of the site. */
+  records: Table;
+}
+
+export function dataFolder(siteDir: string): string {
+  return join(siteDir, "data");
+}
+
+export function checkFormat(format: number, holder: string): void {
+  if (format === FORMAT) return;
+  const advice = format > FORMAT ? "A newer release wrote it: upgrade Wayside" : "It is damaged, or not Wayside's";
+  throw new Error(
+    `${holder} has format ${format}, and this release reads format ${FORMAT}. ${advice}. Nothing was changed.`,
+  );
+}
+
+/** Whether the folder holds a store. Throws if this release cannot read it. */
+export function hasStore(dir: string): boolean {
+  const file = join(dir, "format");
+  if (existsSync(file)) checkFormat(Number(readFileSync(file, "utf8")), `The store in ${dir}`);
+  return existsSync(file);
+}
+
+/** For the one process that holds the store's lock. */
+export function openDisk(dir: string): Disk {
+  const known = hasStore(dir);
+  mkdirSync(join(dir, "journal"), { recursive: true, mode: 0o700 });
+  const disk = {
+    journal: new FolderJournal(join(dir, "journal")),
+    state: new LmdbTable(join(dir, "state"), false),
+    records: new LmdbTable(join(dir, "records"), false),
+  };
+  if (!known) {
+    writeFileSync(join(dir, "format"), `${FORMAT}\n`, { flush: true });
+    for (const folder of ["state", "records", ".", ".."]) syncPath(join(dir, folder));
+  }
+  return disk;
+}
+
+/**
+ * The store as it is now, to be read while a gateway may be writing it. The journal is read before the checkpoint and
+ * after the records, so that it covers all that the one lacks and all that the other rests on.
+ */
+export function snapshotDisk(dir: string): Disk {
+  if (!hasStore(dir)) throw new Error(`There is no store in ${dir}: no gateway has run this site yet.`);
+  const records = new LmdbTable(join(dir, "records"), true);
+  const folder = new FolderJournal(join(dir, "journal"));
+  const files = new Map<number, Buffer>();
+  for (const epoch of folder.epochs()) {
+    try {
+      files.set(epoch, folder.read(epoch));
+    } catch (error) {
+      // A checkpoint has just taken the file's place.
+      if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+    }
+  }
+  const journal: JournalFiles = {
+    epochs: () => [...files.keys()],
+    read: (epoch) => files.get(epoch) as Buffer,
+    append: () => Promise.reject(new Error("A snapshot cannot be written.")),
+    remove() {},
+    close() {},
+  };
+  return { journal, records, state: new LmdbTable(join(dir, "state"), true) };
+}
+
+export async function closeDisk({ journal, state, records }: Disk): Promise<void> {
+  journal.close();
+  await Promise.all([state.close(), records.close()]);
+}

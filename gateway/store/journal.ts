@@ -1,0 +1,93 @@
+import type { Rejection } from "../../rules/decode/route.ts";
+import type { Faults } from "./faults.ts";
+import { FrameWriter, type Stamp } from "./frames.ts";
+import type { JournalFiles } from "./journal-files.ts";
+
+/** A refused message, as it is kept. `only` is the one device that its sender may speak for. */
+export interface Reject extends Rejection {
+  topic: string;
+  only: string | null;
+  arrivedMs: number;
+}
+
+export type Note =
+  | { type: "site"; version: number }
+  | { type: "reject"; reject: Reject }
+  | { type: "heard"; device: string; alert: string; atMs: number };
+
+interface Batch {
+  epoch: number;
+  frame: Buffer | undefined;
+  callbacks: (() => void)[];
+}
+
+/** All that has arrived since the last checkpoint, in order. What arrives during one sync shares the next. */
+export class Journal {
+  epoch: number;
+  readonly entries = new FrameWriter();
+  /** Finished frames that are not on disk yet. */
+  private waitingBytes = 0;
+  private readonly files: JournalFiles;
+  private readonly faults: Faults;
+  private readonly stamp: Stamp;
+  private callbacks: (() => void)[] = [];
+  private readonly batches: Batch[] = [];
+  private writing: Promise<void> | undefined = undefined;
+
+  constructor(files: JournalFiles, epoch: number, faults: Faults, stamp: Stamp) {
+    this.files = files;
+    this.epoch = epoch;
+    this.faults = faults;
+    this.stamp = stamp;
+  }
+
+  get unsyncedBytes(): number {
+    return this.waitingBytes + this.entries.size;
+  }
+
+  note(note: Note): void {
+    this.entries.note(note);
+  }
+
+  /** Calls back, after a `flush` and in order, once everything entered so far is on disk. */
+  whenSynced(callback: () => void): void {
+    this.callbacks.push(callback);
+  }
+
+  /** Starts a write unless one is under way. Resolves when that is done, and more may have come by then. */
+  flush(): Promise<void> | undefined {
+    if (this.writing) return undefined;
+    this.finishBatch();
+    if (this.batches.length === 0) return undefined;
+    this.writing = this.write().finally(() => (this.writing = undefined));
+    return this.writing;
+  }
+
+  /** What is entered from now on goes to a new file. */
+  nextEpoch(): number {
+    this.finishBatch();
+    return ++this.epoch;
+  }
+
+  removeBefore(epoch: number): void {
+    for (const old of this.files.epochs()) if (old < epoch) this.files.remove(old);
+  }
+
+  private finishBatch(): void {
+    const { entries, callbacks, epoch } = this;
+    if (entries.size === 0 && callbacks.length === 0) return;
+    const frame = entries.size > 0 ? entries.finish(this.stamp) : undefined;
+    this.waitingBytes += frame?.length ?? 0;
+    this.batches.push({ epoch, frame, callbacks });
+    this.callbacks = [];
+  }
+
+  private async write(): Promise<void> {
+    for (let batch = this.batches.shift(); batch; batch = this.batches.shift()) {
+      const { epoch, frame, callbacks } = batch;
+      await (frame && this.faults.insist("journal", () => this.files.append(epoch, frame)));
+      this.waitingBytes -= frame?.length ?? 0;
+      for (const callback of callbacks) callback();
+    }
+  }
+}

@@ -1,0 +1,170 @@
+import type { RecordOutput } from "../../rules/engine/outputs.ts";
+import type { AnyRecord, EventRecord, RecordStream } from "../../rules/records.ts";
+import {
+  decodeEntry,
+  deviceOf,
+  type Entry,
+  encodeEntry,
+  indexKeys,
+  publishedJson,
+  RECORDS,
+  REVISIONS,
+} from "./records.ts";
+import type { Scribe } from "./scribe.ts";
+import type { Streams } from "./streams.ts";
+import { scan } from "./table.ts";
+
+/** In the records table: [UNDO, epoch, stream, id] is the record as it was before its first change in that epoch. */
+export const UNDO = "u";
+
+/** A record as the engine now has it; with no `json`, it has none. */
+interface Wanted {
+  stream: RecordStream;
+  id: string;
+  json: string | undefined;
+  subject: string | undefined;
+  corrected: boolean;
+  /** Not the engine's, and so not undone by a recovery. */
+  reported?: boolean;
+}
+
+export interface Revision<R extends AnyRecord = AnyRecord> {
+  stream: RecordStream;
+  entry: Entry;
+  record: R;
+  before: R | undefined;
+  corrected: boolean;
+  reported: boolean;
+}
+
+export const isEvent = (revision: Revision): revision is Revision<EventRecord> => revision.stream === "events";
+
+export function overlaps(a: Pick<EventRecord, "start" | "end">, b: Pick<EventRecord, "start" | "end">): boolean {
+  return (a.end === null || a.end >= b.start) && (b.end === null || b.end >= a.start);
+}
+
+/** Where a correction has moved an episode's start, the new event names the one that is retracted. */
+function linkReplacements(revisions: Revision<EventRecord>[]): void {
+  const retracted = new Map<string | undefined, EventRecord[]>();
+  for (const { entry, record, before } of revisions) {
+    if (record.status === "retracted" && before)
+      retracted.set(entry.subject, [...(retracted.get(entry.subject) ?? []), before]);
+  }
+  for (const { entry, record, before } of retracted.size > 0 ? revisions : []) {
+    if (record.status === "retracted" || (before && before.status !== "retracted")) continue;
+    const candidates = retracted.get(entry.subject) ?? [];
+    const index = candidates.findLastIndex((old) => overlaps(old, record));
+    entry.replaces = index < 0 ? undefined : candidates.splice(index, 1)[0]?.id;
+  }
+}
+
+/** Turns what the engine concludes into revisions. Only a difference from what is stored makes one. */
+export class Ledger {
+  epoch: number;
+  private readonly scribe: Scribe;
+  private readonly streams: Streams;
+  private readonly clock: { wallMs: number };
+  /** Revisions are above this, which a restore raises past all that the lost store can have published. */
+  private readonly revFloor: number;
+  private wanted = new Map<string, Wanted>();
+
+  constructor(scribe: Scribe, streams: Streams, clock: { wallMs: number }, epoch: number, revFloor: number) {
+    this.scribe = scribe;
+    this.streams = streams;
+    this.clock = clock;
+    this.epoch = epoch;
+    this.revFloor = revFloor;
+  }
+
+  put({ stream, record, subject }: RecordOutput, corrected: boolean): void {
+    const name = stream + record.id;
+    const json = JSON.stringify(record);
+    this.wanted.set(name, {
+      stream,
+      id: record.id,
+      json,
+      subject,
+      corrected: corrected || this.wanted.get(name)?.corrected === true,
+    });
+  }
+
+  drop(stream: RecordStream, id: string): void {
+    this.wanted.set(stream + id, { stream, id, json: undefined, subject: undefined, corrected: true });
+  }
+
+  /** Stores an event that no rule made. */
+  report(event: EventRecord): void {
+    const { id } = event;
+    this.wanted.set(`events${id}`, {
+      stream: "events",
+      id,
+      json: JSON.stringify(event),
+      subject: undefined,
+      corrected: false,
+      reported: true,
+    });
+  }
+
+  /**
+   * For a recovery: goes back to wanting each record as it was at a checkpoint. The engine, which is there too, then
+   * concludes the rest again, and only what ends up different from the store is published.
+   */
+  rollBack(checkpointEpoch: number): void {
+    for (const { key, value } of scan(this.scribe.table, { prefix: [UNDO], from: [checkpointEpoch] })) {
+      const [, , stream, id] = key as [string, number, RecordStream, string];
+      if (this.wanted.has(stream + id)) continue;
+      const entry = decodeEntry(value);
+      this.wanted.set(stream + id, { stream, id, json: entry?.json, subject: entry?.subject, corrected: false });
+    }
+  }
+
+  /** A checkpoint has been stored, so nothing before its epoch will be undone. */
+  forgetBefore(epoch: number): void {
+    for (const key of this.scribe.table.keys({ prefix: [UNDO], to: [epoch] })) this.scribe.put(key, undefined);
+  }
+
+  /** Hands the changes so far to the scribe, and returns them. */
+  stage(): Revision[] {
+    if (this.wanted.size === 0) return [];
+    const revisions = [...this.wanted.values()].flatMap((wanted) => this.revise(wanted) ?? []);
+    this.wanted = new Map();
+    linkReplacements(revisions.filter(isEvent));
+    for (const revision of revisions) this.write(revision);
+    return revisions;
+  }
+
+  private revise({ stream, id, json: wanted, subject, corrected, reported = false }: Wanted): Revision | undefined {
+    const stored = this.scribe.get([RECORDS, stream, id]);
+    const old = decodeEntry(stored);
+    if (old?.json === wanted) return undefined;
+    const before = old && (JSON.parse(old.json) as AnyRecord);
+    const json = wanted ?? JSON.stringify({ ...before, status: "retracted" });
+    if (old?.json === json) return undefined;
+    const record = JSON.parse(json) as AnyRecord;
+    if (record.status === "retracted" && (before?.status ?? "retracted") === "retracted") return undefined;
+    if (old?.epoch !== this.epoch && !reported) this.scribe.put([UNDO, this.epoch, stream, id], stored ?? "");
+    const rev = Math.max(old?.rev ?? 0, this.revFloor) + 1;
+    const entry = { rev, epoch: this.epoch, subject: subject ?? old?.subject, replaces: old?.replaces, json };
+    return { stream, entry, record, before, corrected, reported };
+  }
+
+  private write(revision: Revision): void {
+    const { scribe } = this;
+    const { stream, entry, record, before } = revision;
+    const json = publishedJson(entry);
+    scribe.put([RECORDS, stream, record.id], encodeEntry(entry));
+    this.streams.append(stream, { id: record.id, rev: entry.rev, device: deviceOf(record), json });
+    if (before?.status !== record.status || deviceOf(before) !== deviceOf(record)) {
+      for (const key of before ? indexKeys(stream, before) : []) scribe.put(key, undefined);
+      for (const key of indexKeys(stream, record)) scribe.put(key, "");
+    }
+    if (!isEvent(revision)) return;
+    const outline = (event: EventRecord | undefined): string =>
+      [event?.status, event?.level, event?.raised, event?.end, event?.device].join();
+    if (outline(revision.before) === outline(revision.record)) return;
+    scribe.put(
+      [REVISIONS, record.id, entry.rev],
+      `{"storedMs":${this.clock.wallMs},"corrected":${revision.corrected},"event":${json}}`,
+    );
+  }
+}

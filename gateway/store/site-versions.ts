@@ -1,0 +1,91 @@
+import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { Edition, type Editions } from "../../rules/engine/edition.ts";
+import { compileSite } from "../../rules/site/compile.ts";
+import type { Site, SiteFiles } from "../../rules/site/site.ts";
+import type { Stamp } from "./frames.ts";
+import { type Change, readJson, type Table } from "./table.ts";
+
+/** In the records table: [VERSIONS, version], and [FILES, digest] for each text, which versions share. */
+const VERSIONS = "site";
+const FILES = "file";
+
+export interface SiteVersion extends Stamp {
+  version: number;
+  /** The credential that made the change through the API; null for an edit of the files. */
+  by: string | null;
+  /** By path. */
+  digests: Record<string, string>;
+}
+
+function digestsOf(files: SiteFiles): Record<string, string> {
+  return Object.fromEntries([...files.keys()].sort().map((path) => [path, hash("sha256", files.get(path) ?? "")]));
+}
+
+/** Every version of the site that has been in force, as its files were written: `${NAME}` is never expanded here. */
+export class SiteVersions implements Editions {
+  current!: Edition;
+  private readonly table: Table;
+  private readonly compiled = new LRUCache<number, Edition>({ max: 16 });
+
+  constructor(table: Table) {
+    this.table = table;
+  }
+
+  /** Newest first. */
+  list(limit: number, before?: number): SiteVersion[] {
+    const rows = this.table.rows({
+      prefix: [VERSIONS],
+      to: before === undefined ? undefined : [before],
+      reverse: true,
+      limit,
+    });
+    return rows.map(({ value }) => JSON.parse(value.toString()) as SiteVersion);
+  }
+
+  files(version: number): SiteFiles | undefined {
+    const stored = readJson<SiteVersion>(this.table, [VERSIONS, version]);
+    return (
+      stored &&
+      new Map(Object.entries(stored.digests).map(([path, digest]) => [path, String(this.table.get([FILES, digest]))]))
+    );
+  }
+
+  at(version: number): Edition {
+    if (version === this.current?.version) return this.current;
+    let edition = this.compiled.get(version);
+    if (!edition) {
+      const stored = readJson<SiteVersion>(this.table, [VERSIONS, version]);
+      const files = this.files(version);
+      if (!stored || !files) throw new Error(`The store has no version ${version} of the site.`);
+      edition = new Edition(
+        compileSite(files, { env: process.env, offline: true }),
+        version,
+        stored.wallMs,
+        stored.uptimeMs,
+      );
+      this.compiled.set(version, edition);
+    }
+    return edition;
+  }
+
+  /** The version that has these files: the newest if they are unchanged, else a new one, with what it takes to store it. */
+  versionFor(
+    files: SiteFiles,
+    site: Site,
+    { wallMs, uptimeMs }: Stamp,
+    by: string | null,
+  ): { edition: Edition; changes: Change[] } {
+    const digests = digestsOf(files);
+    const [newest] = this.list(1);
+    const same = newest && JSON.stringify(newest.digests) === JSON.stringify(digests);
+    const stored = same ? newest : { version: (newest?.version ?? 0) + 1, wallMs, uptimeMs, by, digests };
+    const edition = new Edition(site, stored.version, stored.wallMs, stored.uptimeMs);
+    this.compiled.set(edition.version, edition);
+    if (same) return { edition, changes: [] };
+    const known = new Set(Object.values(newest?.digests ?? {}));
+    const texts = Object.entries(digests).filter(([, digest]) => !known.has(digest));
+    const changes = texts.map(([path, digest]): Change => [[FILES, digest], files.get(path)]);
+    return { edition, changes: [...changes, [[VERSIONS, stored.version], JSON.stringify(stored)]] };
+  }
+}

@@ -1,0 +1,176 @@
+import { randomBytes } from "node:crypto";
+import type { Registry } from "../../rules/engine/registry.ts";
+import { type Checkpoint, CheckpointWriter, readCheckpoint } from "./checkpoint.ts";
+import type { Disk } from "./disk.ts";
+import type { Faults } from "./faults.ts";
+import type { Stamp } from "./frames.ts";
+import { ReadingHistory } from "./history.ts";
+import { Journal, type Reject } from "./journal.ts";
+import { Ledger } from "./ledger.ts";
+import { Scribe } from "./scribe.ts";
+import { LayeredShelf } from "./shelf.ts";
+import { SiteVersions } from "./site-versions.ts";
+import { Streams } from "./streams.ts";
+import { type Change, readJson, type Table } from "./table.ts";
+
+/** In the records table, written with every batch. */
+export const PROGRESS = "progress";
+
+export interface Progress extends Stamp {
+  /** Tells this store from all others. */
+  id: string;
+  epoch: number;
+  /** How many accepted readings the records have taken into account. */
+  accepted: number;
+  revFloor: number;
+}
+
+export function readProgress(records: Table): Progress {
+  const fresh = { id: randomBytes(4).toString("hex"), epoch: 0, accepted: 0, revFloor: 0, uptimeMs: 0, wallMs: 0 };
+  return readJson<Progress>(records, [PROGRESS]) ?? fresh;
+}
+
+/** The parts of an open store, and the checkpoint that moves what is in memory to the state table. */
+export class Store {
+  readonly disk: Disk;
+  readonly journal: Journal;
+  readonly history: ReadingHistory;
+  readonly shelf: LayeredShelf;
+  readonly scribe: Scribe;
+  readonly streams: Streams;
+  readonly ledger: Ledger;
+  readonly versions: SiteVersions;
+  /** As they were found at the start; `checkpoint` is then the last one stored. */
+  readonly progress: Progress;
+  checkpoint: Checkpoint;
+  /** How many readings have ever been accepted. */
+  accepted: number;
+  /** Since the last checkpoint began, and those that it is writing. */
+  rejects: Reject[] = [];
+  frozenRejects: Reject[] = [];
+  private rejectChars = 0;
+  private removals: Change[] = [];
+  private removedBytes = 0;
+  private readonly clock: Stamp;
+  private readonly faults: Faults;
+  private readonly writer: CheckpointWriter;
+  private readonly names = new Map<string, Buffer>();
+
+  constructor(disk: Disk, clock: Stamp, faults: Faults, wake: () => void) {
+    this.disk = disk;
+    this.clock = clock;
+    this.faults = faults;
+    this.checkpoint = readCheckpoint(disk.state);
+    this.progress = readProgress(disk.records);
+    this.accepted = this.checkpoint.accepted;
+    // A new file at each start, because the last may end in a torn frame.
+    const epoch = Math.max(this.checkpoint.epoch, this.progress.epoch, ...disk.journal.epochs()) + 1;
+    this.journal = new Journal(disk.journal, epoch, faults, clock);
+    this.history = new ReadingHistory(disk.state);
+    this.shelf = new LayeredShelf(disk.state);
+    this.scribe = new Scribe(disk.records, this.journal, faults, wake);
+    this.streams = new Streams(this.scribe, clock);
+    this.ledger = new Ledger(this.scribe, this.streams, clock, epoch, this.progress.revFloor);
+    this.versions = new SiteVersions(disk.records);
+    this.writer = new CheckpointWriter(disk.state, this.history);
+  }
+
+  /** How much the next checkpoint has to write. */
+  get unsavedBytes(): number {
+    return this.history.tail.bytes + this.shelf.size + this.rejectChars + this.removals.length;
+  }
+
+  addReading(track: string, ts: number, flags: number, json: Uint8Array): void {
+    let name = this.names.get(track);
+    if (!name) this.names.set(track, (name = Buffer.from(track)));
+    this.journal.entries.reading(name, ts, flags, json);
+    this.keepReading(track, ts, flags, json);
+  }
+
+  addReject(reject: Reject): void {
+    this.journal.note({ type: "reject", reject });
+    this.keepReject(reject);
+  }
+
+  /** For what is in the journal already. */
+  keepReading(track: string, ts: number, flags: number, json: Uint8Array): void {
+    this.history.tail.add(track, ts, flags, json);
+    this.accepted += 1;
+  }
+
+  keepReject(reject: Reject): void {
+    this.rejects.push(reject);
+    this.rejectChars += reject.payload.length + 300;
+  }
+
+  /** Has the next checkpoint change the state table. `freedBytes` is of blocks and rejects. */
+  amend(change: Change, freedBytes = 0): void {
+    this.removals.push(change);
+    this.removedBytes += freedBytes;
+  }
+
+  /** Starts writing the scribe's batch, unless one is being written. */
+  flushRecords(): Promise<void> | undefined {
+    if (this.scribe.busy || !this.scribe.pending) return undefined;
+    const { uptimeMs, wallMs } = this.clock;
+    const progress: Progress = {
+      ...this.progress,
+      epoch: this.journal.epoch,
+      accepted: this.accepted,
+      uptimeMs,
+      wallMs,
+    };
+    this.scribe.put([PROGRESS], JSON.stringify(progress));
+    return this.scribe.flush();
+  }
+
+  /**
+   * Takes a checkpoint of this instant, at which all conclusions must have been staged. The job prepares it in slices,
+   * and returns the promise of its being stored.
+   */
+  cut(registry: Registry): Generator<void, Promise<void>> {
+    const { uptimeMs, wallMs } = this.clock;
+    const epoch = (this.ledger.epoch = this.journal.nextEpoch());
+    const bytes = this.checkpoint.bytes - this.removedBytes;
+    const checkpoint = {
+      epoch,
+      siteVersion: this.versions.current.version,
+      accepted: this.accepted,
+      bytes,
+      uptimeMs,
+      wallMs,
+    };
+    const { rejects, removals } = this;
+    this.frozenRejects = rejects;
+    this.rejects = [];
+    this.removals = [];
+    this.rejectChars = this.removedBytes = 0;
+    this.names.clear();
+    const recorded = this.scribe.written();
+    const cut = {
+      checkpoint,
+      heads: registry.cut(),
+      series: this.shelf.cut(),
+      tail: this.history.cut(),
+      rejects,
+      removals,
+    };
+    const commit = async (changes: Change[]): Promise<void> => {
+      await recorded;
+      await this.faults.insist("checkpoint", async () => {
+        await this.disk.state.write(changes);
+        this.history.stored();
+        this.shelf.stored();
+        this.frozenRejects = [];
+      });
+      this.checkpoint = checkpoint;
+      registry.evict();
+      this.ledger.forgetBefore(epoch);
+      this.journal.removeBefore(epoch);
+    };
+    const { writer } = this;
+    return (function* () {
+      return commit(yield* writer.changes(cut));
+    })();
+  }
+}

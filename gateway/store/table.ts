@@ -1,0 +1,118 @@
+import { open, type RootDatabase, type Transaction } from "lmdb";
+
+/** Numbers sort before texts, and a key sorts before those that it begins. Texts must hold no control character. */
+export type Key = (string | number)[];
+/** Undefined removes the key. */
+export type Change = [key: Key, value: string | Buffer | undefined];
+
+export interface Row {
+  key: Key;
+  value: Buffer;
+}
+
+export interface Range {
+  /** Only keys that begin with this. */
+  prefix: Key;
+  /** What follows the prefix in the first key, which is included, and in the last, which is not. */
+  from?: Key | undefined;
+  to?: Key | undefined;
+  /** From `to` down to `from`. */
+  reverse?: boolean;
+  limit?: number;
+}
+
+/** An ordered table on disk. Reads see a write all at once, and only when it has resolved. One write at a time. */
+export interface Table {
+  get(key: Key): Buffer | undefined;
+  rows(range: Range): Row[];
+  keys(range: Range): Key[];
+  /** All or nothing; resolves once it is on disk. */
+  write(changes: Change[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Sorts after every text in a key. */
+export const LAST = "\u{10FFFF}";
+const PAGE = 512;
+
+/** The first key after a given one. */
+export function keyAfter(key: Key): Key {
+  return [...key, Number.MIN_SAFE_INTEGER];
+}
+
+/** All rows of a range, read a page at a time. */
+export function* scan(table: Table, range: Range): Generator<Row> {
+  let { from, to } = range;
+  for (;;) {
+    const page = table.rows({ ...range, from, to, limit: PAGE });
+    yield* page;
+    const last = page[PAGE - 1]?.key.slice(range.prefix.length);
+    if (!last) return;
+    if (range.reverse) to = last;
+    else from = keyAfter(last);
+  }
+}
+
+export function readJson<T>(table: { get(key: Key): Buffer | string | undefined }, key: Key): T | undefined {
+  const value = table.get(key);
+  return value === undefined ? undefined : (JSON.parse(value.toString()) as T);
+}
+
+export class LmdbTable implements Table {
+  private readonly db: RootDatabase<Buffer | string, Key>;
+  private transaction: Transaction;
+
+  /** Opened to read, it shows the table as it was then, whatever another process goes on to write. */
+  constructor(path: string, readOnly: boolean) {
+    // With overlapping syncs a write resolves before it is durable.
+    this.db = open({ path, readOnly, encoding: "binary", overlappingSync: false, eventTurnBatching: false });
+    this.transaction = this.db.useReadTransaction();
+  }
+
+  get(key: Key): Buffer | undefined {
+    return this.db.get(key, { transaction: this.transaction }) as Buffer | undefined;
+  }
+
+  rows(range: Range): Row[] {
+    const rows: Row[] = [];
+    for (const { key, value } of this.db.getRange(this.options(range)))
+      rows.push({ key: [key].flat(), value: value as Buffer });
+    return rows;
+  }
+
+  keys(range: Range): Key[] {
+    return [...this.db.getKeys(this.options(range))].map((key) => [key].flat());
+  }
+
+  async write(changes: Change[]): Promise<void> {
+    const { db } = this;
+    try {
+      await db.batch(() => {
+        for (const [key, value] of changes) void (value === undefined ? db.remove(key) : db.put(key, value));
+      });
+    } catch (error) {
+      // The reason comes as a promise of its own.
+      await (error as { commitError?: Promise<never> }).commitError;
+      throw error;
+    }
+    this.transaction.done();
+    db.resetReadTxn();
+    this.transaction = db.useReadTransaction();
+  }
+
+  async close(): Promise<void> {
+    this.transaction.done();
+    await this.db.close();
+  }
+
+  private options({ prefix, from = [], to = [LAST], reverse = false, limit }: Range): object {
+    const [low, high] = [
+      [...prefix, ...from],
+      [...prefix, ...to],
+    ];
+    const bounds = reverse
+      ? { start: high, end: low, exclusiveStart: true, inclusiveEnd: true }
+      : { start: low, end: high };
+    return { ...bounds, reverse, limit, transaction: this.transaction };
+  }
+}
