@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Fault } from "../rules/decode/causes.ts";
 import type { Route } from "../rules/decode/route.ts";
 import { LIMITS } from "../rules/limits.ts";
 import type { Site } from "../rules/site/site.ts";
@@ -108,13 +109,13 @@ function routeOf(intake: Intake, target: string, topic: string, { key, value }: 
   if (value!.length > LIMITS.packetBytes)
     return rejecting(topic, "too-large", `The message is over the limit of ${LIMITS.packetBytes} bytes.`);
   if (target.includes("{key}") && !key?.length)
-    return rejecting(topic, "no-device", `The message on the Kafka topic "${topic}" has no key to name its device.`);
+    return rejecting(topic, "bad-device", `The message on the Kafka topic "${topic}" has no key to name its device.`);
   const route = intake.route(target.replaceAll("{key}", () => topicLevel(String(key))));
   if (!route) throw new Error(`"${target}" carries no readings. Use telemetry/<kind>/{key}, or the topic of a source.`);
   return route;
 }
 
-function rejecting(topic: string, code: string, cause: string): Route {
+function rejecting(topic: string, code: Fault["code"], cause: string): Route {
   return {
     topic,
     device: null,

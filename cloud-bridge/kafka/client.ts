@@ -1,35 +1,17 @@
-// kafkajs is no longer maintained, so this is the only file that knows it. Import it lazily: it is slow to load.
-import { createRequire } from "node:module";
-import { decompress as unzstd } from "fzstd";
+// kafkajs is no longer maintained, so nothing outside this folder knows it. Import this lazily: it is slow to load.
 import kafkajs, { type Admin, type Kafka, type SASLOptions } from "kafkajs";
 import { pause } from "../backoff.ts";
-import { Refusal, REQUEST_TIMEOUT_MS } from "../sinks/sink.ts";
+import { REQUEST_TIMEOUT_MS } from "../sinks/sink.ts";
 import { readPems } from "../tls.ts";
+import { amendKafkajs } from "./amendments.ts";
 import type { KafkaConnection } from "./connection.ts";
+import { byPartition, type Compression, encodeBatch, type KeyedText } from "./record-batch.ts";
 
-const { CompressionCodecs, CompressionTypes, Partitioners, logLevel } = kafkajs;
-const require = createRequire(import.meta.url);
-
-const lz4 = require("lz4js") as { decompress(bytes: Uint8Array): Uint8Array };
-CompressionCodecs[CompressionTypes.Snappy] = require("kafkajs-snappy") as () => unknown;
-CompressionCodecs[CompressionTypes.LZ4] = () => ({ decompress: (bytes: Buffer) => Buffer.from(lz4.decompress(bytes)) });
-CompressionCodecs[CompressionTypes.ZSTD] = () => ({ decompress: (bytes: Buffer) => Buffer.from(unzstd(bytes)) });
-
-// Left alone, each connection sets a 1 ms timer for ever to look at its empty queue.
-const { prototype: requestQueue } = require("kafkajs/src/network/requestQueue") as {
-  prototype: { pending: unknown[]; scheduleCheckPendingRequests: () => void };
-};
-const scheduleCheck = requestQueue.scheduleCheckPendingRequests;
-requestQueue.scheduleCheckPendingRequests = function () {
-  if (this.pending.length > 0) scheduleCheck.call(this);
-};
+amendKafkajs();
 
 /** How soon new partitions are noticed. */
 const METADATA_MS = 5000;
 const REFUSING = new Set(["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE", "INVALID_RECORD"]);
-const COMPRESSIONS = { gzip: CompressionTypes.GZIP, snappy: CompressionTypes.Snappy, none: CompressionTypes.None };
-
-export type Compression = keyof typeof COMPRESSIONS;
 
 /** How a missing topic is made. The broker's own defaults fill the gaps. */
 export interface TopicLayout {
@@ -39,7 +21,7 @@ export interface TopicLayout {
 
 export interface Producer {
   /** Resolves once every in-sync replica has the messages. */
-  send(topic: string, messages: { key: string; value: string }[]): Promise<void>;
+  send(topic: string, messages: readonly KeyedText[]): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -64,7 +46,7 @@ async function clientOf({ brokers, tls, sasl }: KafkaConnection, dir: string): P
     brokers,
     ssl: await readPems(tls, dir),
     sasl: sasl as SASLOptions | undefined,
-    logLevel: logLevel.NOTHING,
+    logLevel: kafkajs.logLevel.NOTHING,
     connectionTimeout: 10_000,
     requestTimeout: REQUEST_TIMEOUT_MS,
     // Enough to try each broker, and to wait for a new topic's leader. Longer outages are for the caller's loop.
@@ -101,14 +83,27 @@ export async function createTopic(
   });
 }
 
+/** Whether the broker blames the messages themselves. */
+export function isRefusal(error: unknown): boolean {
+  return REFUSING.has((((error as Error).cause ?? error) as { type?: string }).type ?? "");
+}
+
 /** It is not idempotent: kafkajs can reuse a sequence number and so lose a record, while a repeat does no harm. */
 export async function openProducer(
   connection: KafkaConnection,
   dir: string,
   compression: Compression,
 ): Promise<Producer> {
+  const partitionCounts = new Map<string, number>();
   const producer = (await clientOf(connection, dir)).producer({
-    createPartitioner: Partitioners.DefaultPartitioner,
+    // This is where kafkajs shows how many partitions there are. Nothing has been sent when it throws.
+    createPartitioner:
+      () =>
+      ({ topic, partitionMetadata, message }) => {
+        if (partitionMetadata.length === (partitionCounts.get(topic) ?? 1)) return message.partition!;
+        partitionCounts.set(topic, partitionMetadata.length);
+        throw new Error("The topic has another number of partitions.");
+      },
     allowAutoTopicCreation: false,
     metadataMaxAge: METADATA_MS,
   });
@@ -116,17 +111,20 @@ export async function openProducer(
     await producer.disconnect();
     throw error;
   });
-  return {
-    async send(topic, messages) {
-      try {
-        await producer.send({ topic, messages, acks: -1, compression: COMPRESSIONS[compression] });
-      } catch (error) {
-        const { type = "", message } = error as Error & { type?: string };
-        throw REFUSING.has(type) ? new Refusal(message) : error;
-      }
-    },
-    close: () => producer.disconnect(),
-  };
+  async function send(topic: string, messages: readonly KeyedText[]): Promise<void> {
+    const count = partitionCounts.get(topic);
+    const batches = [...byPartition(messages, count ?? 1)].map(async ([partition, group]) => ({
+      partition,
+      value: await encodeBatch(group, compression),
+    }));
+    try {
+      await producer.send({ topic, messages: await Promise.all(batches), acks: -1 });
+    } catch (error) {
+      if (partitionCounts.get(topic) !== count) return send(topic, messages);
+      throw error;
+    }
+  }
+  return { send, close: () => producer.disconnect() };
 }
 
 /**

@@ -1,7 +1,8 @@
 import { DAY_MS } from "../../rules/time/duration.ts";
-import type { Compression, TopicLayout } from "../kafka/client.ts";
+import type { TopicLayout } from "../kafka/client.ts";
 import { checkBrokers, CONNECTION_PROPERTIES, type KafkaConnection, TOPIC_SCHEMA } from "../kafka/connection.ts";
-import type { SinkSettings, SinkStream, SinkType } from "./sink.ts";
+import type { Compression } from "../kafka/record-batch.ts";
+import { Refusal, type SinkSettings, type SinkStream, type SinkType } from "./sink.ts";
 
 export interface KafkaSinkSettings extends Omit<SinkSettings, "sasl">, KafkaConnection, TopicLayout {
   prefix?: string;
@@ -61,7 +62,7 @@ export const kafkaSink: SinkType<KafkaSinkSettings> = {
   },
 
   async open(settings, { dir }) {
-    const { openProducer } = await import("../kafka/client.ts");
+    const { isRefusal, openProducer } = await import("../kafka/client.ts");
     const producer = await openProducer(settings, dir, settings.compression ?? "gzip");
     const known = new Set<string>();
     return {
@@ -73,7 +74,9 @@ export const kafkaSink: SinkType<KafkaSinkSettings> = {
           key: stream === "readings" ? (device ?? id) : id,
           value: json,
         }));
-        await producer.send(topic, messages);
+        await producer.send(topic, messages).catch((error: unknown) => {
+          throw isRefusal(error) ? new Refusal((error as Error).message) : error;
+        });
       },
       close: () => producer.close(),
     };

@@ -9,6 +9,8 @@ const START_TIMEOUT_MS = 180_000;
 
 const alive = new Set<ChildProcess>();
 process.on("exit", () => alive.forEach((child) => child.kill("SIGKILL")));
+// By default this signal would end the process without the `exit` event.
+process.on("SIGTERM", () => process.listenerCount("SIGTERM") === 1 && process.exit(143));
 
 export interface DaemonSpec extends Pick<SpawnOptions, "env" | "uid" | "gid" | "cwd"> {
   command: string;

@@ -11,8 +11,8 @@ export interface LocalKafka {
 
 export interface KafkaOptions {
   port?: number;
-  /** A second listener, named SECURE, with the broker settings that it needs. */
-  secure?: { port: number; protocol: string; settings: Record<string, string> };
+  /** A second listener, named SECURE, with the broker settings that it needs and one SCRAM login. */
+  secure?: { port: number; protocol: string; settings: Record<string, string>; scram: string };
 }
 
 /** One Kafka node on loopback, with its data in `dir`. */
@@ -53,6 +53,7 @@ export async function startKafka(dir: string, { port, secure }: KafkaOptions = {
       "d2F5c2lkZS1sb2NhbC0wMQ",
       "-c",
       config,
+      ...(secure ? ["--add-scram", secure.scram] : []),
     ]);
   }
   const daemon = new Daemon({

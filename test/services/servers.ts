@@ -1,6 +1,7 @@
 // Kafka and Flink are slow to start, so the tests share one of each, started when first asked for.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import kafkajs, { type Admin } from "kafkajs";
 import { type LocalFlink, startFlink } from "../../scripts/services/flink.ts";
 import { type LocalKafka, startKafka } from "../../scripts/services/kafka.ts";
 import { scratch } from "../cloud-bridge/fixtures.ts";
@@ -33,4 +34,20 @@ export function latestOf(records: any[]): Map<string, any> {
   const latest = new Map<string, any>();
   for (const record of records) if (record.rev >= (latest.get(record.id)?.rev ?? 0)) latest.set(record.id, record);
   return new Map([...latest].filter(([, record]) => record.status !== "retracted"));
+}
+
+async function administer<T>(broker: string, work: (admin: Admin) => Promise<T>): Promise<T> {
+  const admin = new kafkajs.Kafka({ brokers: [broker], logLevel: kafkajs.logLevel.NOTHING }).admin();
+  await admin.connect();
+  return work(admin).finally(() => admin.disconnect());
+}
+
+export function addPartitions(broker: string, topic: string, count: number) {
+  return administer(broker, (admin) => admin.createPartitions({ topicPartitions: [{ topic, count }] }));
+}
+
+/** By partition; -1 where the group has committed none. */
+export async function committedOffsets(broker: string, groupId: string, topic: string): Promise<number[]> {
+  const [offsets] = await administer(broker, (admin) => admin.fetchOffsets({ groupId, topics: [topic] }));
+  return offsets!.partitions.map(({ offset }) => Number(offset));
 }

@@ -1,0 +1,100 @@
+// Kafka's record batch format, version 2. The encoder and partitioner of kafkajs cost several times as much.
+import { createRequire } from "node:module";
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
+
+const require = createRequire(import.meta.url);
+const crc32c = require("kafkajs/src/protocol/recordBatch/crc32C") as (bytes: Buffer) => number;
+const snappy = require("kafkajs-snappy") as () => { compress(encoder: { buffer: Buffer }): Promise<Buffer> };
+
+export interface KeyedText {
+  key: string;
+  value: string;
+}
+
+const CODECS = {
+  none: { id: 0, compress: (bytes: Buffer) => bytes },
+  gzip: { id: 1, compress: (bytes: Buffer) => promisify(gzip)(bytes, { level: 1, chunkSize: 262_144 }) },
+  snappy: { id: 2, compress: (buffer: Buffer) => snappy().compress({ buffer }) },
+};
+
+export type Compression = keyof typeof CODECS;
+
+const HEADER_BYTES = 61;
+/** Beside its key and value a record has three lengths, an offset and three bytes that are zero. */
+const RECORD_EXTRA_BYTES = 4 * 5 + 3;
+
+export async function encodeBatch(messages: readonly KeyedText[], compression: Compression): Promise<Buffer> {
+  const codec = CODECS[compression];
+  const records = await codec.compress(encodeRecords(messages));
+  const batch = Buffer.concat([Buffer.alloc(HEADER_BYTES), records]);
+  const now = BigInt(Date.now());
+  batch.writeInt32BE(batch.length - 12, 8);
+  batch.writeInt8(2, 16); // the format's version
+  batch.writeInt16BE(codec.id, 21);
+  batch.writeInt32BE(messages.length - 1, 23); // the last offset
+  batch.writeBigInt64BE(now, 27); // the first time
+  batch.writeBigInt64BE(now, 35); // the latest time
+  batch.fill(0xff, 43, 57); // no producer id, epoch or sequence
+  batch.writeInt32BE(messages.length, 57);
+  batch.writeUInt32BE(crc32c(batch.subarray(21)), 17);
+  return batch;
+}
+
+function encodeRecords(messages: readonly KeyedText[]): Buffer {
+  const sizes = messages.map(({ key, value }) => [Buffer.byteLength(key), Buffer.byteLength(value)] as const);
+  const bytes = Buffer.allocUnsafe(sizes.reduce((sum, [key, value]) => sum + key + value + RECORD_EXTRA_BYTES, 0));
+  let at = 0;
+  for (const [offset, { key, value }] of messages.entries()) {
+    const [keyBytes, valueBytes] = sizes[offset]!;
+    const length = 3 + varintBytes(offset) + varintBytes(keyBytes) + keyBytes + varintBytes(valueBytes) + valueBytes;
+    at = writeVarint(bytes, at, length);
+    bytes[at++] = 0; // attributes
+    bytes[at++] = 0; // time since the first
+    at = writeVarint(bytes, at, offset);
+    at = writeVarint(bytes, at, keyBytes);
+    at += bytes.write(key, at);
+    at = writeVarint(bytes, at, valueBytes);
+    at += bytes.write(value, at);
+    bytes[at++] = 0; // headers
+  }
+  return bytes.subarray(0, at);
+}
+
+/** Varints are zigzag-coded, which doubles a number that is not negative. */
+function varintBytes(count: number): number {
+  return Math.ceil((32 - Math.clz32((count << 1) | 1)) / 7);
+}
+
+function writeVarint(bytes: Buffer, start: number, count: number): number {
+  let at = start;
+  let rest = count << 1;
+  for (; rest > 0x7f; rest >>>= 7) bytes[at++] = (rest & 0x7f) | 0x80;
+  bytes[at++] = rest;
+  return at;
+}
+
+/** Messages by the partition that Kafka's Java client would choose for their keys. */
+export function byPartition(messages: readonly KeyedText[], partitions: number): Map<number, KeyedText[]> {
+  const groups = new Map<number, KeyedText[]>();
+  for (const message of messages) {
+    const partition = partitions === 1 ? 0 : (murmur2(Buffer.from(message.key)) & 0x7fffffff) % partitions;
+    const group = groups.get(partition);
+    if (group) group.push(message);
+    else groups.set(partition, [message]);
+  }
+  return groups;
+}
+
+function murmur2(key: Buffer): number {
+  const mix = (value: number): number => Math.imul(value, 0x5bd1e995);
+  let hash = 0x9747b28c ^ key.length;
+  let at = 0;
+  for (; at + 4 <= key.length; at += 4) {
+    const word = mix(key.readInt32LE(at));
+    hash = mix(hash) ^ mix(word ^ (word >>> 24));
+  }
+  if (at < key.length) hash = mix(hash ^ key.readUIntLE(at, key.length - at));
+  hash = mix(hash ^ (hash >>> 13));
+  return hash ^ (hash >>> 15);
+}
