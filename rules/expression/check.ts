@@ -16,7 +16,7 @@ export const TYPE_WORDS: Record<ValueType, string> = {
 export function typeOf(tree: Tree, paths: PathTypes = () => "any"): ValueType {
   switch (tree.type) {
     case "literal":
-      return typeOfLiteral(tree.value);
+      return typeOfValue(tree.value);
     case "path":
       return paths(tree.path);
     case "list":
@@ -43,7 +43,7 @@ export function typeOf(tree: Tree, paths: PathTypes = () => "any"): ValueType {
   }
 }
 
-function typeOfLiteral(value: unknown): ValueType {
+export function typeOfValue(value: unknown): ValueType {
   if (typeof value === "string") return "text";
   if (typeof value === "number") return "number";
   return typeof value === "boolean" ? "boolean" : "any";

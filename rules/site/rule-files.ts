@@ -51,8 +51,17 @@ export function readRules(
   }
   if (findings.problems.length === 0) {
     for (const { rule, message } of checkRules(rules)) reporter(byId.get(rule.id)!, "problem", "bad-rule")([], message);
+    for (const deaf of rules.filter((rule) => hearsNothing(rule, rules))) {
+      reporter(byId.get(deaf.id)!, "warning", "doubtful-rule")([], "No enabled rule raises the events that it reads.");
+    }
   }
   return rules;
+}
+
+function hearsNothing(rule: Rule, rules: readonly Rule[]): boolean {
+  const { listener, detector } = rule;
+  if (!listener || detector) return false;
+  return !rules.some((other) => other !== rule && other.raises !== false && listener.mayHear(other));
 }
 
 function entriesOf(file: JsonFile | undefined): Entry[] {

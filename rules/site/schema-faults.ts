@@ -102,7 +102,12 @@ function faultOf(error: ErrorObject, shown: unknown): SchemaFault {
 
 function demand(error: ErrorObject): string {
   const params = error.params as Record<string, string>;
+  const { properties = {}, patternErrorMessage } = error.parentSchema ?? {};
+  const keys = Object.keys(properties as object);
+  if (error.keyword === "type" && keys.length > 0 && keys.length <= 6)
+    return `must be ${expected(error)} { ${keys.join(", ")} }`;
   if (error.keyword === "type" || error.keyword === "format") return `must be ${expected(error)}`;
+  if (error.keyword === "pattern" && typeof patternErrorMessage === "string") return patternErrorMessage;
   if (error.keyword === "enum") return "must be a known value";
   if (error.keyword === "const") return `must be ${quoted(error.schema)}`;
   if (params.comparison !== undefined) return `must be ${BOUNDS[params.comparison]} ${params.limit}`;

@@ -11,18 +11,21 @@ export interface Period {
   to?: string;
 }
 
-const CLOCK_PATTERN = "^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$";
+const CLOCK_SCHEMA = {
+  type: "string",
+  pattern: "^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$",
+  patternErrorMessage: 'must be a time of day such as "22:00"',
+};
 
 const PERIOD_SCHEMA = {
   type: "object",
   additionalProperties: false,
   properties: {
     days: { description: "Default: every day.", type: "array", minItems: 1, items: { enum: DAYS } },
-    from: { description: "A time such as 22:00. Default: 00:00.", type: "string", pattern: CLOCK_PATTERN },
+    from: { description: "A time such as 22:00. Default: 00:00.", ...CLOCK_SCHEMA },
     to: {
       description: "Not included; it may be past midnight. Default: 24:00.",
-      type: "string",
-      pattern: CLOCK_PATTERN,
+      ...CLOCK_SCHEMA,
     },
   },
 };

@@ -2,9 +2,10 @@ import { readPath } from "../expression/compile.ts";
 import type { Binder } from "../expression/tree.ts";
 import { type EventRecord, LEVELS, type Level } from "../records.ts";
 import type { JsonSchema } from "../site/site.ts";
+import { suggestion } from "../site/suggest.ts";
 import { DURATION_SCHEMA } from "../time/duration.ts";
 import type { Draft } from "./draft.ts";
-import { suggestion } from "./names.ts";
+import { EVENT_KEYS } from "./names.ts";
 import type { SpecPath } from "./rule.ts";
 
 export interface Speech {
@@ -56,16 +57,35 @@ interface Wording {
 const isLevel = (name: string): name is Level => LEVELS.some((level) => level === name);
 
 /** In a text, what is in the event's `data` and `key` can be named directly. */
-const EVENT_NAMES: Binder<EventRecord> = {
-  path: (path) => (event) => readPath(event, path) ?? readPath(event.data, path) ?? readPath(event.key, path),
-};
+function eventNames(draft: Draft, at: SpecPath, data: readonly string[]): Binder<EventRecord> {
+  const { aggregate = {}, compute = {}, groupBy = [] } = draft.rule.spec;
+  const own = [
+    ...data,
+    ...Object.keys(aggregate as object),
+    ...Object.keys(compute as object),
+    ...(groupBy as string[]),
+  ];
+  return {
+    path(path) {
+      const text = path.join(".");
+      const name = String(path[0] === "data" && path.length > 1 ? path[1] : path[0]);
+      if (!own.includes(text) && !own.includes(name) && !EVENT_KEYS.includes(name)) {
+        const hint = suggestion(name, [...own, "device", "driver", "attrs", "area"]);
+        draft.context.warning(at, `This rule's events have no "${name}", so nothing is said in its place.${hint}`);
+      }
+      // A group's values stand in `key` under their whole text, such as "attrs.feeder".
+      return (event) => readPath(event, path) ?? readPath(event.data, path) ?? readPath(event.key, [text]);
+    },
+  };
+}
 
-function wordingsAt(draft: Draft, at: SpecPath, level?: Level, lang?: string): Wording[] {
+function wordingsAt(draft: Draft, at: SpecPath, data: readonly string[], level?: Level, lang?: string): Wording[] {
   const value = draft.value(at);
-  if (typeof value === "string") return [{ level, lang, render: draft.template(at, value, EVENT_NAMES) }];
+  if (typeof value === "string")
+    return [{ level, lang, render: draft.template(at, value, eventNames(draft, at, data)) }];
   return Object.keys(value ?? {}).flatMap((name) => {
-    if (isLevel(name) && level === undefined) return wordingsAt(draft, [...at, name], name, lang);
-    if (LANGUAGE_TAG.test(name) && lang === undefined) return wordingsAt(draft, [...at, name], level, name);
+    if (isLevel(name) && level === undefined) return wordingsAt(draft, [...at, name], data, name, lang);
+    if (LANGUAGE_TAG.test(name) && lang === undefined) return wordingsAt(draft, [...at, name], data, level, name);
     const message = `"${name}" is neither a level nor a language such as "en" or "zh-CN".${suggestion(name, LEVELS)}`;
     draft.context.problem([...at, name], message);
     return [];
@@ -97,8 +117,9 @@ function sinksAt(draft: Draft, at: SpecPath): string[] {
   return names;
 }
 
-export function compileActions(draft: Draft): Actions {
-  const wordings = wordingsAt(draft, ["say"]);
+/** `data` are the keys that the rule's type puts in an event's `data`. */
+export function compileActions(draft: Draft, data: readonly string[]): Actions {
+  const wordings = wordingsAt(draft, ["say"], data);
   const afterMs = draft.duration(["escalate", "after"]);
   const repeatMs = draft.duration(["repeat"]);
   if (repeatMs !== undefined && repeatMs < 1000) draft.context.problem(["repeat"], '"repeat" must be 1s or more.');

@@ -8,6 +8,7 @@ import { parseDuration } from "../time/duration.ts";
 import { compileSchedule } from "../time/schedule.ts";
 import { doubtAbout, isHeld, sampleGetter } from "./names.ts";
 import type { Rule, RuleContext, SpecPath } from "./rule.ts";
+import { checkTypes, typeOfName } from "./typing.ts";
 import { splitWhere, type Where } from "./where.ts";
 
 export const EXPRESSION_SCHEMA = { type: "string", minLength: 1 } as const;
@@ -66,7 +67,13 @@ export class Draft {
   }
 
   compile<Scope>(at: SpecPath, tree: Tree | undefined, binder: Binder<Scope>): Getter<Scope> {
-    return (tree && this.attempt(at, () => compileExpression(tree, binder))) ?? UNKNOWN;
+    if (!tree) return UNKNOWN;
+    const compile = (): Getter<Scope> => {
+      const getter = compileExpression(tree, binder);
+      checkTypes(tree, at, (path) => binder.typeOf?.(path) ?? "any", this.context);
+      return getter;
+    };
+    return this.attempt(at, compile) ?? UNKNOWN;
   }
 
   onReadings(at: SpecPath, recall: Recall, tree = this.tree(at)): Getter<Sample> {
@@ -78,6 +85,7 @@ export class Draft {
 
   onEvents(at: SpecPath, tree = this.tree(at)): Getter<EventRecord> {
     return this.compile(at, tree, {
+      typeOf: (path) => typeOfName(path, undefined),
       path: (path) => {
         this.warn(at, path, null);
         return path[0] === "attrs" ? (event) => readPath(event, path) ?? null : (event) => readPath(event, path);
@@ -97,6 +105,7 @@ export class Draft {
   readingBinder(at: SpecPath, recall: Recall): Binder<Sample> {
     const { context, maxGapMs, rule } = this;
     return {
+      typeOf: (path) => typeOfName(path, context.kinds.get(rule.kind)),
       path: (path) => {
         this.warn(at, path, context.kinds.get(rule.kind)?.fields ?? []);
         const own = sampleGetter(path, context, maxGapMs, recall === "held" ? maxGapMs : 0);

@@ -187,6 +187,7 @@ export const fatigue: RuleType = {
     },
   },
   required: [],
+  data: ["drivingSeconds", "distanceKm", "alarmAt", "daily"],
   example: { id: "tired", type: "fatigue", driving: { warn: "3h30m", alarm: "4h" }, rest: "20m" },
   compile: (draft) => ({ detector: legDetector(draft), merger: mergerOf(draft) }),
 };

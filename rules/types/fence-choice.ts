@@ -1,7 +1,7 @@
 import type { Sample } from "../enrich/sample.ts";
 import type { FenceSet } from "../geo/fence.ts";
+import { suggestion } from "../site/suggest.ts";
 import type { Draft } from "./draft.ts";
-import { suggestion } from "./names.ts";
 import type { SpecPath } from "./rule.ts";
 
 /** One entry of a geofence rule's `fences`. */
@@ -26,8 +26,8 @@ function choiceAt(draft: Draft, at: SpecPath): FenceChoice[] {
   const [setName = "", ...rest] = (draft.value(at) as string).split("/");
   const set = context.fences.get(setName);
   if (!set) {
-    const hint = suggestion(setName, context.fences.keys()) || ` It would be the file fences/${setName}.geojson.`;
-    context.problem(at, `There is no fence set "${setName}".${hint}`);
+    const hint = suggestion(setName, context.fences.keys());
+    context.problem(at, `There is no fence set "${setName}", such as the file fences/${setName}.geojson.${hint}`);
     return [];
   }
   if (rest.length === 0) return [{ set, name: undefined, exists: () => true }];

@@ -159,6 +159,7 @@ export const geofence: RuleType = {
     crossing: { type: "boolean", description: "Whether a fence passed between two fixes is a visit. Default true." },
   },
   required: ["fences"],
+  data: ["fence", "set"],
   example: { id: "depot", type: "geofence", fences: "depots", say: "Entering {fence}" },
   compile: (draft) => ({ detector: detectorOf(draft) }),
 };

@@ -1,6 +1,7 @@
 import { readPath } from "../expression/compile.ts";
 import { type Attrs, LEVELS, type Level, recordId } from "../records.ts";
 import type { JsonSchema } from "../site/site.ts";
+import { suggestion } from "../site/suggest.ts";
 import { DURATION_SCHEMA } from "../time/duration.ts";
 import { SCHEDULE_SCHEMA } from "../time/schedule.ts";
 import { ACTION_KEYS, compileActions } from "./actions.ts";
@@ -8,11 +9,12 @@ import { condition } from "./condition.ts";
 import { Draft, EXPRESSION_SCHEMA } from "./draft.ts";
 import { fatigue } from "./fatigue.ts";
 import { geofence } from "./geofence.ts";
-import { doubtAbout, suggestion } from "./names.ts";
+import { doubtAbout } from "./names.ts";
 import { overspeed } from "./overspeed.ts";
 import type { Rule, RuleContext, RuleSpec, RuleType } from "./rule.ts";
 import { sequence } from "./sequence.ts";
 import { silence } from "./silence.ts";
+import { typeOfName } from "./typing.ts";
 import { window } from "./window.ts";
 
 export { checkRules } from "./hearing.ts";
@@ -52,6 +54,7 @@ function digestOf(draft: Draft): string {
 function coverageOf(draft: Draft): Rule["covers"] {
   if (!draft.where.ofDevice) return () => true;
   const holds = draft.compile<{ device: string; attrs: Attrs }>(["where"], draft.where.ofDevice, {
+    typeOf: (path) => typeOfName(path, undefined),
     path: (path) => {
       const doubt = doubtAbout(path, [], draft.context);
       if (doubt !== undefined) draft.context.warning(["where"], doubt);
@@ -65,7 +68,10 @@ function coverageOf(draft: Draft): Rule["covers"] {
 export function compileRule(spec: RuleSpec, context: RuleContext): Rule {
   const kind = (spec.kind as string | undefined) ?? "truck";
   if (!context.kinds.has(kind)) {
-    context.problem(["kind"], `There is no kind "${kind}".${suggestion(kind, context.kinds.keys())}`);
+    context.problem(
+      ["kind"],
+      `There is no kind "${kind}" among the "kinds" of wayside.json.${suggestion(kind, context.kinds.keys())}`,
+    );
   }
   const level = (spec.level as Level | undefined) ?? "alarm";
   // The type's functions need the rule that they belong to, so it is completed in place.
@@ -73,6 +79,6 @@ export function compileRule(spec: RuleSpec, context: RuleContext): Rule {
   const draft = new Draft(rule, context);
   rule.digest = digestOf(draft);
   rule.covers = coverageOf(draft);
-  rule.actions = compileActions(draft);
+  rule.actions = compileActions(draft, RULE_TYPES[spec.type]?.data ?? []);
   return Object.assign(rule, RULE_TYPES[spec.type]?.compile(draft));
 }

@@ -1,11 +1,11 @@
 import { type Sample, SINCE_PREVIOUS } from "../enrich/sample.ts";
 import { readPath } from "../expression/compile.ts";
 import { ExpressionError, type Getter, type Path } from "../expression/tree.ts";
-import { nearest } from "../site/suggest.ts";
+import { suggestion } from "../site/suggest.ts";
 import type { RuleContext } from "./rule.ts";
 
 const ENRICHED = ["device", "kind", "ts", "driver", "punchIn", "badFix", "attrs", "area", "fence", ...SINCE_PREVIOUS];
-const EVENT_KEYS = [
+export const EVENT_KEYS = [
   "id",
   "rule",
   "type",
@@ -24,11 +24,6 @@ const EVENT_KEYS = [
   "area",
   "data",
 ];
-
-export function suggestion(name: string, known: Iterable<string>): string {
-  const found = nearest(name, [...known]);
-  return found === undefined ? "" : ` Did you mean "${found}"?`;
-}
 
 /** What is doubtful about a name in an expression; `fields` are those of the rule's kind, or null for events. */
 export function doubtAbout(path: Path, fields: readonly string[] | null, context: RuleContext): string | undefined {

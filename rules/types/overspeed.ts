@@ -1,7 +1,7 @@
 import { numberIn, type Sample } from "../enrich/sample.ts";
+import { suggestion } from "../site/suggest.ts";
 import { DURATION_SCHEMA } from "../time/duration.ts";
 import type { Draft } from "./draft.ts";
-import { suggestion } from "./names.ts";
 import { type RuleType, URGENCY } from "./rule.ts";
 import { spellDetector } from "./spell.ts";
 
@@ -36,6 +36,7 @@ export const overspeed: RuleType = {
     zones: { type: "string", description: "A fence set whose speedLimit property lowers the limit." },
   },
   required: ["limit"],
+  data: ["limit", "maxSpeed"],
   example: { id: "speeding", type: "overspeed", limit: 80, for: "10s", say: "Slow down. The limit is {limit}." },
   compile(draft) {
     const limitAt = limitOf(draft);

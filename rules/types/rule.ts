@@ -37,6 +37,8 @@ export interface RuleType {
   properties: Record<string, JsonSchema>;
   required: readonly string[];
   example: RuleSpec;
+  /** The keys of its events' `data`, beside those that a rule names itself. */
+  data?: readonly string[];
   compile(draft: Draft): Behaviour;
 }
 

@@ -142,6 +142,7 @@ export const silence: RuleType = {
     atLeast: { type: "integer", minimum: 1, description: "How many of a group must be silent. Default 1." },
   },
   required: ["for"],
+  data: ["devices"],
   example: { id: "offline", type: "silence", for: "10m" },
   compile(draft) {
     const { rule } = draft;

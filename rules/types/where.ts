@@ -1,6 +1,6 @@
-import { compileExpression, recordBinder } from "../expression/compile.ts";
+import { compileExpression } from "../expression/compile.ts";
 import { pathsOf } from "../expression/parse.ts";
-import type { Tree } from "../expression/tree.ts";
+import type { Binder, Getter, Tree } from "../expression/tree.ts";
 import type { Rule } from "./rule.ts";
 
 /** A `where`, split so that what holds for a device as a whole is not asked again of every reading. */
@@ -33,12 +33,21 @@ export function splitWhere(tree: Tree | undefined): Where {
   return { ofDevice: allOf(ofDevice), rest: allOf(all.filter((part) => !ofDevice.includes(part))) };
 }
 
+const RULE_NAMES: Binder<Rule> = {
+  path: ([name]) => (name === "rule" ? (rule) => rule.id : name === "type" ? (rule) => rule.type : (rule) => rule.kind),
+};
+
+/** Every rule on events is asked about every rule, so each condition is compiled only once. */
+const ruleTests = new WeakMap<Tree, Getter<Rule> | undefined>();
+
 /** False only if a condition on events is sure to fail for every event of a rule. */
 export function mayHold(tree: Tree | undefined, rule: Rule): boolean {
   if (tree === undefined) return true;
-  if (namesOnly(tree, ["rule", "type", "kind"])) {
-    return compileExpression(tree, recordBinder)({ rule: rule.id, type: rule.type, kind: rule.kind }) === true;
+  if (!ruleTests.has(tree)) {
+    ruleTests.set(tree, namesOnly(tree, ["rule", "type", "kind"]) ? compileExpression(tree, RULE_NAMES) : undefined);
   }
+  const test = ruleTests.get(tree);
+  if (test) return test(rule) === true;
   if (tree.type !== "binary") return true;
   if (tree.operator === "&&") return mayHold(tree.left, rule) && mayHold(tree.right, rule);
   return tree.operator !== "||" || mayHold(tree.left, rule) || mayHold(tree.right, rule);

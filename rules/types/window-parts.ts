@@ -66,14 +66,12 @@ function emitPart(terms: WindowTerms, share: Share, measures: WindowMeasure[], t
     status,
     start: iso(pane.start),
     end: iso(pane.end),
-    windows: terms.panes
-      .windows(pane)
-      .map((row) => ({
-        id: rowId(terms, group, row),
-        start: iso(row.start),
-        end: iso(row.end),
-        ...(terms.computesAttrs && { attrs: attrsAt(context.devices, device ?? "", row.start).attrs }),
-      })),
+    windows: terms.panes.windows(pane).map((row) => ({
+      id: rowId(terms, group, row),
+      start: iso(row.start),
+      end: iso(row.end),
+      ...(terms.computesAttrs && { attrs: attrsAt(context.devices, device ?? "", row.start).attrs }),
+    })),
     values: taken("name"),
   });
 }

@@ -12,7 +12,7 @@ export interface RowScope {
 }
 
 export interface RowTerms {
-  compute(row: RowScope): void;
+  compute: (row: RowScope) => void;
   when: ((row: RowScope) => unknown) | undefined;
 }
 

@@ -4,12 +4,12 @@ import { pathsOf } from "../expression/parse.ts";
 import { type Binder, ExpressionError } from "../expression/tree.ts";
 import { recordId } from "../records.ts";
 import { attrsAt } from "../site/attrs.ts";
+import { suggestion } from "../site/suggest.ts";
 import { DURATION_SCHEMA } from "../time/duration.ts";
 import { compilePanes } from "../time/panes.ts";
 import { type Draft, EXPRESSION_SCHEMA } from "./draft.ts";
 import { FROM_SCHEMA, TIME_SCHEMA } from "./hearing.ts";
 import { aggregateSchema, GROUP_BY_SCHEMA, Grouping, measuresOf } from "./measures.ts";
-import { suggestion } from "./names.ts";
 import type { Behaviour, RuleType } from "./rule.ts";
 import { paneDetector, paneListener, type WindowMeasure, type WindowTerms } from "./window-parts.ts";
 import { type RowScope, rowMerger } from "./window-rows.ts";
@@ -70,6 +70,9 @@ function compile(draft: Draft): Behaviour {
   const graceMs = draft.duration(["grace"]) ?? draft.maxGapMs;
   const terms: WindowTerms = { draft, panes, grouping, measures, graceMs, computesAttrs };
   const raises = rule.spec.when !== undefined;
+  for (const key of raises ? [] : ["for", "say", "notify", "escalate"].filter((each) => each in rule.spec)) {
+    context.warning([key], `"${key}" does nothing: a window with no "when" raises no events.`);
+  }
   const when = raises ? draft.compile(["when"], draft.tree(["when"]), rowBinder(draft, grouping, names)) : undefined;
   return {
     raises,

@@ -113,7 +113,7 @@ describe("docs/site.md", () => {
   it("has valid examples, and names each setting", () => {
     const options = { ...SITE_OPTIONS, env: { OFFICE_URL: "http://localhost:9000/" } };
     for (const settings of blocks(text, "json")) {
-      assert.deepEqual(warningsOf({ "wayside.json": settings, "devices.csv": blocks(text, "csv")[0] }, options), []);
+      assert.deepEqual(warningsOf({ "wayside.json": settings }, options), []);
     }
     assert.deepEqual(
       missing(Object.keys(siteSchema(options.sections).properties), (key) => text.includes(`\`${key}\``)),

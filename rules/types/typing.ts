@@ -1,0 +1,73 @@
+import { SINCE_PREVIOUS } from "../enrich/sample.ts";
+import { TYPE_WORDS, typeOf, typeOfValue } from "../expression/check.ts";
+import { ExpressionError, type Path, type Tree, type ValueType } from "../expression/tree.ts";
+import type { DeviceTable, Kind } from "../site/site.ts";
+import type { RuleContext, SpecPath } from "./rule.ts";
+
+const ALWAYS = new Map<unknown, ValueType>([
+  ["device", "text"],
+  ["driver", "text"],
+]);
+
+const OF_READINGS = new Map<unknown, ValueType>([
+  ["punchIn", "boolean"],
+  ["badFix", "boolean"],
+  ["ts", "number"],
+  ...SINCE_PREVIOUS.map((name) => [name, "number"] as const),
+]);
+
+/** What the expression under each key must give. */
+const WANTED = new Map<unknown, ValueType>([
+  ["when", "boolean"],
+  ["where", "boolean"],
+  ...["limit", "sum", "avg", "min", "max", "p50", "p95", "p99"].map((key) => [key, "number"] as const),
+]);
+
+const columnTypes = new WeakMap<DeviceTable, Map<unknown, ValueType>>();
+
+/** The type of a name in a reading of `kind`, or, with none, of a name that devices and events have too. */
+export function typeOfName(path: Path, kind: Kind | undefined): ValueType {
+  const [head] = path;
+  if (path.length > 1) return head === "area" && path.length === 2 ? "text" : "any";
+  return ALWAYS.get(head) ?? (kind && (kind.types.get(String(head)) ?? OF_READINGS.get(head))) ?? "any";
+}
+
+/**
+ * Throws if an expression cannot give what its place in the rule needs. A clash with a column of devices.csv is only a
+ * warning, since an edit of that file must not stop the other rules from loading.
+ */
+export function checkTypes(tree: Tree, at: SpecPath, names: (path: Path) => ValueType, context: RuleContext): void {
+  checkPlace(typeOf(tree, names), at);
+  const columns = typesIn(context.devices);
+  try {
+    checkPlace(
+      typeOf(tree, (path) => (path[0] === "attrs" && columns.get(path[1])) || names(path)),
+      at,
+    );
+  } catch (error) {
+    if (!(error instanceof ExpressionError)) throw error;
+    context.warning(at, `With devices.csv as it is, this cannot work. ${error.message}`);
+  }
+}
+
+function checkPlace(type: ValueType, at: SpecPath): void {
+  // The keys right under these two are the user's own names.
+  const named = at.length === 2 && (at[0] === "compute" || at[0] === "aggregate");
+  const key = at.findLast((each) => typeof each === "string");
+  const wanted = named ? undefined : WANTED.get(key);
+  if (wanted === undefined || type === "any" || type === wanted) return;
+  throw new ExpressionError(`"${key}" must give ${TYPE_WORDS[wanted]}, but gives ${TYPE_WORDS[type]}.`);
+}
+
+function typesIn(devices: DeviceTable): Map<unknown, ValueType> {
+  let types = columnTypes.get(devices);
+  if (types) return types;
+  columnTypes.set(devices, (types = new Map()));
+  for (const rows of devices.rows.values()) {
+    for (const [column, value] of rows.flatMap(({ attrs }) => Object.entries(attrs))) {
+      const type = typeOfValue(value);
+      if (value !== null) types.set(column, (types.get(column) ?? type) === type ? type : "any");
+    }
+  }
+  return types;
+}
