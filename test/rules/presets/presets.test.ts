@@ -1,33 +1,8 @@
 import assert from "node:assert/strict";
-import { compileSite, replay } from "../../../rules/index.ts";
 import { RULE_PRESETS } from "../../../rules/presets/index.ts";
-import { parseDuration } from "../../../rules/time/duration.ts";
-import { filesOf } from "../site/files.ts";
+import { assertLike, drive, fence, meter, play, stop, timeline, truck } from "../timeline.ts";
 
-const MONDAY = Date.parse("2026-03-02T00:00:00Z");
-const KM_A_DEGREE = 111.2;
-
-/** One device's readings: each phase is a duration and the fields sent during it. A truck drives north as its speed says. */
-function timeline({ kind = "truck", device = "T1", at = "0s", every = "30s", lon = 10 }, ...phases) {
-  const readings = [];
-  const stepMs = parseDuration(every);
-  let [ts, lat] = [MONDAY + parseDuration(at), 50];
-  for (const [duration, sent] of phases) {
-    for (let i = 0, end = ts + parseDuration(duration); ts < end; i++, ts += stepMs) {
-      const fields = typeof sent === "function" ? sent(i) : sent;
-      if (fields)
-        readings.push({ kind, device, ts, flags: 0, fields: kind === "truck" ? { lat, lon, ...fields } : fields });
-      lat += ((fields?.speed ?? 0) * stepMs) / 3_600_000 / KM_A_DEGREE;
-    }
-  }
-  return readings;
-}
-
-const truck = (...phases) => timeline({}, ...phases);
 const eachSecond = (...sent) => timeline({ every: "1s" }, [`${sent.length}s`, (i) => sent[i]]);
-const meter = (...phases) => timeline({ kind: "meter", device: "M1", every: "15m" }, ...phases);
-const drive = (duration, fields = {}) => [duration, { speed: 60, ...fields }];
-const stop = (duration, fields = {}) => [duration, { speed: 0, ...fields }];
 const volts = (duration, va, vb = 230, vc = 230) => [duration, { va, vb, vc }];
 /** Two customers of one 100 kVA transformer, who report at different rates. */
 const customers = (duration, kva) => [
@@ -45,12 +20,11 @@ const requests = (count, sent) =>
     ["500ms", { endpoint: "/b", status: 200, ms: 1 }],
   );
 
-const fences = (name, geometry, radius?) => ({ type: "Feature", properties: { name, radius }, geometry });
 const SITE = {
   "wayside.json": { kinds: { request: { schema: { properties: { endpoint: {}, status: {}, ms: {} } } } } },
   "devices.csv":
     "device,maxLoad,route,ratedKva,transformer,transformerKva\nT1,20000,north,,,\nM1,,,100,TX,100\nM2,,,,TX,100",
-  "fences/routes.geojson": fences(
+  "fences/routes.geojson": fence(
     "north",
     {
       type: "LineString",
@@ -61,44 +35,20 @@ const SITE = {
     },
     200,
   ),
-  "fences/cities.geojson": fences("Town", { type: "Point", coordinates: [10, 50] }, 30_000),
-  "fences/yards.geojson": fences("Yard", { type: "Point", coordinates: [10, 50] }, 1000),
+  "fences/cities.geojson": fence("Town", { type: "Point", coordinates: [10, 50] }, 30_000),
+  "fences/yards.geojson": fence("Yard", { type: "Point", coordinates: [10, 50] }, 1000),
 };
 
-/** The preset's own events and rows, with times as the clock shows them. */
+/** The preset's own events and rows, an hour after the last reading. */
 async function run(preset, readings, others = []) {
-  const site = compileSite(filesOf({ ...SITE, "rules/all.json": [{ id: preset, preset }, ...others] }));
-  assert.deepEqual(site.warnings, []);
-  const untilMs = readings.reduce((newest, { ts }) => Math.max(newest, ts), 0) + (preset === "offline" ? 0 : 3_600_000);
-  const { events, results } = await replay(site, readings, { untilMs });
-  const clock = (time) => time?.slice(11, 19).replace(/:00$/, "");
-  const own = events.filter(({ rule, device }) => rule === preset && (preset !== "offline" || device === "T1"));
+  const options = { files: SITE, after: preset === "offline" ? "0s" : "1h" };
+  const { events, rows, warnings } = await play([{ id: preset, preset }, ...others], readings, options);
+  assert.deepEqual(warnings, []);
+  // The site lists meters, which are silent in a truck's story.
   return {
-    events: own.map(({ start, raised, end, level, data }) => ({
-      start: clock(start),
-      raised: clock(raised),
-      end: clock(end),
-      level,
-      ...data,
-      alarmAt: clock(data.alarmAt),
-    })),
-    rows: results.map(({ start, key, values }) => ({ start: clock(start), ...key, ...values })),
-    spoken: own.map((event) => site.rules[0].actions.say?.(event).text),
+    events: events.filter(({ rule, device }) => rule === preset && (preset !== "offline" || device === "T1")),
+    rows,
   };
-}
-
-/** Holds records to the keys that are expected of them; numbers to within 2%, but counts and scores exactly. */
-function assertLike(records, expected) {
-  const like = (value, wanted) =>
-    typeof wanted === "number" && !Number.isInteger(value) && Math.abs(value - wanted) <= Math.abs(wanted) / 50
-      ? wanted
-      : value;
-  const seen = records.map((record, i) =>
-    expected[i]
-      ? Object.fromEntries(Object.entries(expected[i]).map(([key, wanted]) => [key, like(record[key], wanted)]))
-      : record,
-  );
-  assert.deepEqual(seen, expected);
 }
 
 /** For each preset that raises events: what happens, its readings, and the events expected. */
@@ -438,7 +388,8 @@ describe("presets", () => {
   for (const [preset, test] of Object.entries(REPORTS)) it(`${preset} gives the right rows`, test);
 
   it("tell a driver which limit was reached", async () => {
-    const spokenFor = async (story) => (await run("fatigue-eu", STORIES["fatigue-eu"][story][1])).spoken;
+    const spokenFor = async (story) =>
+      (await run("fatigue-eu", STORIES["fatigue-eu"][story][1])).events.map(({ said }) => said);
     assert.deepEqual(await spokenFor(0), ["Stop and take a break now."]);
     assert.deepEqual(await spokenFor(2), ["Your driving day is over. Stop for your daily rest."]);
   });

@@ -1,0 +1,86 @@
+import { drive, stop, story, timeline, truck } from "../timeline.ts";
+
+describe("fatigue", () => {
+  const rule = { type: "fatigue", driving: { warn: "3h30m", alarm: "4h" }, rest: "20m" };
+  const ann = { driver: "Ann" };
+  const handover = [
+    ...truck(drive("2h", ann), stop("1m")),
+    ...timeline({ device: "T2", at: "2h10m" }, drive("2h", ann), stop("1m")),
+  ];
+
+  story(
+    "rises from warn to alarm in one event, which ends when the rest began",
+    rule,
+    truck(stop("10m"), drive("4h10m"), stop("21m")),
+    [
+      {
+        start: "00:10",
+        raised: "03:40",
+        alarmAt: "04:10",
+        end: "04:20",
+        level: "alarm",
+        drivingSeconds: 15_000,
+        distanceKm: 250,
+      },
+    ],
+  );
+  story("stays open during a stop that is no rest yet", rule, truck(drive("3h40m"), stop("19m")), [
+    { level: "warn", status: "open", alarmAt: null },
+  ]);
+  story("closes on time when the parked tracker sleeps", rule, truck(drive("3h40m"), stop("1m")), [{ end: "03:40" }], {
+    after: "20m",
+  });
+  story("a short stop is not driving", rule, truck(drive("2h"), stop("19m"), drive("1h29m"), stop("1m")), []);
+  story(
+    "unless stops count",
+    { ...rule, countStops: true },
+    truck(drive("2h"), stop("19m"), drive("1h29m"), stop("1m")),
+    [{ raised: "03:30" }],
+  );
+  story(
+    "a creep does not break a rest",
+    rule,
+    timeline({ every: "2s" }, drive("2h"), stop("10m"), drive("2s", { speed: 10.8 }), stop("11m"), drive("2h")),
+    [],
+  );
+  story(
+    "a minute's move does",
+    rule,
+    timeline({ every: "2s" }, drive("2h"), stop("10m"), drive("1m", { speed: 10.8 }), stop("11m"), drive("2h")),
+    [{ start: "00:00" }],
+  );
+  story(
+    "counts distance too",
+    { type: "fatigue", distance: { warn: 100.2, alarm: 150.2 } },
+    truck(drive("3h"), stop("1m")),
+    [{ raised: "01:40:30", alarmAt: "02:30:30" }],
+  );
+  story(
+    "a gap is driving for as long as its distance takes",
+    rule,
+    truck(drive("2h"), ["1h", null, 60], drive("40m"), stop("1m")),
+    [{ start: "00:00", level: "warn" }],
+  );
+  story("and standing for the remainder", rule, truck(drive("2h"), ["1h", null, 30], drive("1h30m"), stop("1m")), []);
+  story(
+    "speed is not held through silence",
+    { type: "fatigue", driving: { warn: "5m" } },
+    truck(["30s", { speed: 20, lat: 50 }], ["1d", null], ["30s", { speed: 20, lat: 50 }]),
+    [],
+    { after: "1d" },
+  );
+  story("follows a driver to another truck", rule, handover, [
+    { driver: "Ann", device: "T2", start: "00:00", raised: "03:40" },
+  ]);
+  story("or stays with the vehicle", { ...rule, per: "vehicle" }, handover, []);
+  story("a fresh driver starts afresh", rule, truck(drive("3h", ann), drive("3h", { driver: "Bob" }), stop("1m")), []);
+  story(
+    "a driver who punched in elsewhere has left the first truck",
+    rule,
+    [
+      ...truck(drive("30s", ann), drive("3h"), stop("1m")),
+      ...timeline({ device: "T2", at: "1h" }, stop("2h", ann), drive("1h"), stop("1m")),
+    ],
+    [],
+  );
+});
