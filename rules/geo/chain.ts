@@ -5,7 +5,7 @@ const LEAF_EDGES = 8;
 
 export const OUTSIDE = 0;
 export const INSIDE = 1;
-export const ON_EDGE = 2;
+const ON_EDGE = 2;
 
 export type Box = [west: number, south: number, east: number, north: number];
 
