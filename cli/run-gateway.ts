@@ -28,8 +28,10 @@ export async function runGateway(dir: string, { logLevel = "info", ...listeners 
   };
   configure(core.site);
   keeper.onChange.add(configure);
+  gateway.health.sinkSource = () => bridge.status();
   async function stop(): Promise<void> {
     keeper.onChange.delete(configure);
+    gateway.health.sinkSource = undefined;
     await Promise.all([consumers.stop(), bridge.stop()]);
     await gateway.stop();
   }

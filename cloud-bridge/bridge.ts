@@ -17,9 +17,8 @@ export interface Bridge {
 
 /** The streams that each sink takes, most urgent first. */
 export function demandOf(site: Site): Record<string, Stream[]> {
-  const notified = new Set(
-    site.rules.flatMap(({ spec }) => [spec.notify, (spec.escalate as { notify?: unknown } | undefined)?.notify].flat()),
-  );
+  const notifiers = [site.settings.health, ...site.rules.flatMap(({ spec }) => [spec, spec.escalate])];
+  const notified = new Set(notifiers.flatMap((notifier) => (notifier as { notify?: unknown } | undefined)?.notify));
   const demands = Object.entries(settingsOf(site).sinks ?? {}).map(([name, { type, streams }]): [string, Stream[]] => {
     const taken = streams ?? (notified.has(name) ? [] : SINK_TYPES[type]!.defaultStreams);
     return [name, STREAMS.filter((stream) => (stream === "notices" ? notified.has(name) : taken.includes(stream)))];

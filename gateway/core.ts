@@ -1,6 +1,7 @@
 import type { Route } from "../rules/decode/route.ts";
 import type { Edition } from "../rules/engine/edition.ts";
 import { Engine } from "../rules/engine/engine.ts";
+import { RuleGauges } from "../rules/engine/gauges.ts";
 import type { EventRecord, ResultRecord } from "../rules/records.ts";
 import type { Site, SiteFiles } from "../rules/site/site.ts";
 import { topics } from "../rules/topics.ts";
@@ -13,7 +14,7 @@ import { recover } from "./recovery.ts";
 import type { Disk } from "./store/disk.ts";
 import { Faults } from "./store/faults.ts";
 import { isEvent, type Revision } from "./store/ledger.ts";
-import { publishedJson } from "./store/records.ts";
+import { publishedJson, readRecord } from "./store/records.ts";
 import { storedHeads } from "./store/shelf.ts";
 import { Store } from "./store/store.ts";
 import type { Stream } from "./store/streams.ts";
@@ -49,6 +50,7 @@ export class Core implements Inlet {
   readonly faults: Faults;
   readonly store: Store;
   readonly engine: Engine;
+  readonly gauges: RuleGauges;
   readonly admission: Admission;
   readonly announcer: Announcer;
   /** How many frames of the journal the disk had damaged at the start. */
@@ -91,7 +93,9 @@ export class Core implements Inlet {
     versions.current = versions.at(store.checkpoint.siteVersion);
     this.conclusions = new StoredConclusions(store);
     this.followSite(edition.site);
+    this.gauges = new RuleGauges(() => host.time.monotonic());
     this.engine = new Engine({
+      gauges: this.gauges,
       editions: versions,
       history,
       shelf,
@@ -159,6 +163,18 @@ export class Core implements Inlet {
       this.host.wake();
     });
     return this.siteChanges;
+  }
+
+  /** Stores and publishes an event that no rule made, and tells sinks of it if it is open. */
+  report(event: EventRecord, notify: readonly string[]): void {
+    const { ledger, scribe } = this.store;
+    const known = readRecord(scribe, "events", event.id) !== undefined;
+    ledger.report(event);
+    // Staged at once, so that the notice has its revision and goes to disk with it.
+    this.stage();
+    const revised = readRecord<EventRecord>(scribe, "events", event.id);
+    if (revised?.status === "open") this.announcer.notify(revised, known ? "level" : "raised", notify);
+    this.host.wake();
   }
 
   /** Resolves once a checkpoint of this moment, or of a later one, is stored. */

@@ -5,6 +5,7 @@ import { type Credentials, openCredentials } from "./access/credentials.ts";
 import { type Broker, startBroker } from "./broker/broker.ts";
 import { SYSTEM_TIME } from "./clock.ts";
 import { Core, type Host } from "./core.ts";
+import { Health } from "./health/health.ts";
 import { type HttpServer, startHttp } from "./http/server.ts";
 import { Pump } from "./pump.ts";
 import { readSiteFiles } from "./site/folder.ts";
@@ -36,6 +37,7 @@ export interface Gateway {
   broker: Broker;
   http: HttpServer;
   space: Space;
+  health: Health;
   /** Acknowledges what it has taken, stores everything, and lets go of the store. */
   stop(): Promise<void>;
 }
@@ -105,6 +107,8 @@ async function start(
   atStop(() => space.stop());
   const keeper = new SiteKeeper(dir, files, core, siteOptions, log);
   atStop(keeper.stop);
+  const health = new Health(core, keeper, space, log);
+  atStop(() => health.stop());
 
   const mqtt = (broker = await startBroker({
     inlet: core,
@@ -117,7 +121,7 @@ async function start(
   }));
   let http: HttpServer | undefined;
   atStop(() => Promise.all([http?.close(), mqtt.close()]));
-  const gateway = { core, keeper, space, stats: () => core.admission.counts };
+  const gateway = { core, keeper, space, health };
   http = await startHttp({ gateway, broker: mqtt, credentials, log, settings, host, port: options.httpPort });
-  return { core, keeper, credentials, broker: mqtt, http, space };
+  return { core, keeper, credentials, broker: mqtt, http, space, health };
 }

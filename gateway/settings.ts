@@ -1,8 +1,10 @@
 import { BlockList, isIPv6 } from "node:net";
 import { validate as isCronExpression } from "node-cron";
 import type { Section } from "../rules/site/settings-schema.ts";
+import { suggestion } from "../rules/site/suggest.ts";
 import { DURATION_SCHEMA, parseDuration } from "../rules/time/duration.ts";
 import { UsageError } from "../rules/usage-error.ts";
+import { healthSettings } from "./health/settings.ts";
 
 export interface TlsSettings {
   cert?: string;
@@ -60,6 +62,21 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
     rate: count("Messages a second for each credential but a relay's. Default 10,000."),
     relayRate: count("Messages a second for each relay. Default 1,000,000."),
   }),
+  health: {
+    ...section("When the gateway raises events about itself, and who is told.", {
+      notify: { type: ["string", "array"], items: { type: "string" }, description: "The sinks that are told." },
+      minReadings: { type: "integer", minimum: 0, description: "In each period. Default: learned. 0 turns it off." },
+      period: duration("Over which readings are counted. Default 5m."),
+      sinkLag: duration("How far a sink may fall behind. Default 5m."),
+      minFreeBytes: count("On the store's disk. Default 2 GiB, or a tenth of a smaller disk."),
+    }),
+    check(health, report, { sinks }) {
+      const known = Object.keys(sinks ?? {});
+      for (const name of healthSettings({ health }).notify.filter((each) => !known.includes(each))) {
+        report(["notify"], `wayside.json has no sink named "${name}".${suggestion(name, known)}`);
+      }
+    },
+  },
   retention: section("How long the store keeps what.", {
     readings: duration("From arrival. Default 30d."),
     events: duration("Events and results. Default 365d."),

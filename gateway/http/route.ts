@@ -1,8 +1,12 @@
 import type { FastifyInstance } from "fastify";
-import type { Registry } from "prom-client";
 import type { Credentials } from "../access/credentials.ts";
 import type { Credential, Right } from "../access/roles.ts";
 import type { Broker } from "../broker/broker.ts";
+import type { Core } from "../core.ts";
+import type { Health } from "../health/health.ts";
+import type { Metrics } from "../health/metrics.ts";
+import type { SiteKeeper } from "../site/keeper.ts";
+import type { Space } from "../store/space.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -15,25 +19,19 @@ declare module "fastify" {
   }
 }
 
-/** Counted in readings since the start. */
-export interface Stats {
-  received: number;
-  accepted: number;
-  duplicates: number;
-  rejected: number;
-  late: number;
-}
-
 /** What the routes need of the gateway. */
 export interface ServedGateway {
-  stats(): Stats;
+  core: Core;
+  keeper: SiteKeeper;
+  space: Space;
+  health: Health;
 }
 
 export interface HttpParts {
   gateway: ServedGateway;
   broker: Broker;
   credentials: Credentials;
-  metrics: Registry;
+  metrics: Metrics;
 }
 
 /** Adds routes to a scope of its own. */

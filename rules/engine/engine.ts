@@ -46,7 +46,7 @@ export class Engine {
       this.changedAt(trail, time),
     );
     this.refresher = new Refresher(parts, this.registry, this.publisher, (group) => this.outdate(group));
-    this.out = new Collector(parts.editions.current, false);
+    this.out = new Collector(parts.editions.current, false, parts.gauges);
     this.out.skips = this.skips;
   }
 
@@ -96,7 +96,7 @@ export class Engine {
   /** Does background work for as long as `more` allows. Returns false once nothing is left for now. */
   work(more: () => boolean): boolean {
     do {
-      const due = this.registry.agenda.takeDue();
+      const due = this.registry.agenda.takeDue((trail) => this.registry.edit(trail));
       if (due) this.look(due);
       else if (this.chores.size > 0 && (this.rewinds.size === 0 || this.turn++ % 2 === 0))
         this.tend(this.chores.take() as Track | Group);
@@ -183,8 +183,8 @@ export class Engine {
   private look(trail: Track | Group): void {
     const { agenda } = this.registry;
     const { uptimeMs } = this.parts.clock;
-    this.registry.edit(trail);
     if (trail instanceof Group) return this.outdate(trail);
+    if (trail.late) this.chores.add(trail);
     const waitMs = trail.heard && !trail.provisional ? trail.run.deadline() - trail.clockAt(uptimeMs) : 0;
     if (waitMs <= 0) {
       trail.urgency = URGENCY.now;
@@ -197,7 +197,7 @@ export class Engine {
       watched ? trail.heardAt + PAUSE_MS : Number.POSITIVE_INFINITY,
     );
     const stale = trail.urgency !== URGENCY.none;
-    if (trail.late || trail.urgency <= URGENCY.soon || (stale && publishAt <= uptimeMs)) this.chores.add(trail);
+    if (trail.urgency <= URGENCY.soon || (stale && publishAt <= uptimeMs)) this.chores.add(trail);
     agenda.set(
       trail,
       Math.min(uptimeMs + waitMs, stale && publishAt > uptimeMs ? publishAt : Number.POSITIVE_INFINITY),

@@ -34,22 +34,28 @@ export class GroupRun {
     for (const [version] of parts) this.version = Math.max(this.version, version);
     const merger = this.merger(out);
     this.state ??= merger.start(this.group.values);
-    merger.step(
-      this.state,
-      time,
-      parts.map((part) => part[2]),
-      out,
-      clock,
-    );
+    const values = parts.map((part) => part[2]);
+    const timedFrom = out.gauges?.sample();
+    try {
+      merger.step(this.state, time, values, out, clock);
+    } catch (error) {
+      out.failed(this.group.rule, error);
+    }
+    if (timedFrom !== undefined) out.gauges?.charge(this.group.rule, timedFrom);
   }
 
   /** Emits what is live at a time, and returns the next deadline. The run is of no further use for steps. */
   view(clock: number, out: Collector): number {
     if (this.state === null) return Number.POSITIVE_INFINITY;
     const merger = this.merger(out);
-    if (merger.deadline(this.state) <= clock) merger.expire(this.state, clock, out);
-    merger.live(this.state, out);
-    return merger.deadline(this.state);
+    try {
+      if (merger.deadline(this.state) <= clock) merger.expire(this.state, clock, out);
+      merger.live(this.state, out);
+      return merger.deadline(this.state);
+    } catch (error) {
+      out.failed(this.group.rule, error);
+      return Number.POSITIVE_INFINITY;
+    }
   }
 
   merger(out: Collector): Merger {

@@ -12,6 +12,7 @@ import {
 import { attrsAt } from "../site/attrs.ts";
 import { type Emitter, type Episode, type Rule, URGENCY, type Urgency } from "../types/rule.ts";
 import type { Edition } from "./edition.ts";
+import type { RuleGauges } from "./gauges.ts";
 
 export interface RecordOutput {
   type: "record";
@@ -50,8 +51,10 @@ export class Collector implements Emitter {
   sharing: boolean;
   /** By rule: how many readings were skipped. */
   skips: Map<string, number> | undefined = undefined;
+  readonly gauges: RuleGauges | undefined;
 
-  constructor(edition: Edition, sharing: boolean) {
+  constructor(edition: Edition, sharing: boolean, gauges?: RuleGauges) {
+    this.gauges = gauges;
     this.edition = edition;
     this.sharing = sharing;
   }
@@ -102,6 +105,12 @@ export class Collector implements Emitter {
 
   changed(urgency: Urgency): void {
     if (urgency < this.urgency) this.urgency = urgency;
+  }
+
+  /** A rule has thrown. With gauges it is counted and the other rules go on; a replay stops rather than print less. */
+  failed(rule: string, error: unknown): void {
+    if (!this.gauges) throw error;
+    this.gauges.failed(rule, error);
   }
 
   skipped(rule: Rule): void {

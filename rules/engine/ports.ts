@@ -2,6 +2,7 @@ import type { Sample } from "../enrich/sample.ts";
 import type { Reading } from "../reading.ts";
 import type { RecordStream } from "../records.ts";
 import type { Editions } from "./edition.ts";
+import type { RuleGauges } from "./gauges.ts";
 import type { RecordOutput } from "./outputs.ts";
 
 /** The stored readings of each track, which is one device's readings of one kind. */
@@ -66,4 +67,5 @@ export interface EngineParts {
   heads: Heads;
   conclusions: Conclusions;
   clock: EngineClock;
+  gauges?: RuleGauges;
 }

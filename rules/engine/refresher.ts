@@ -111,6 +111,6 @@ export class Refresher {
   }
 
   private collector(): Collector {
-    return new Collector(this.parts.editions.current, this.parts.conclusions.sharing);
+    return new Collector(this.parts.editions.current, this.parts.conclusions.sharing, this.parts.gauges);
   }
 }

@@ -75,11 +75,17 @@ export class TrackRun {
     out.edition = edition;
     const sample = this.enrich(reading, out);
     const { rules, memos } = this.plan;
+    let timedFrom = out.gauges?.sample();
     for (let index = 0; index < rules.length; index++) {
-      const { detector } = rules[index] as DetectingRule;
+      const { id, detector } = rules[index] as DetectingRule;
       const own = state.rules[index];
-      if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
-      detector.step(own, sample, out);
+      try {
+        if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
+        detector.step(own, sample, out);
+      } catch (error) {
+        out.failed(id, error);
+      }
+      if (timedFrom !== undefined) timedFrom = out.gauges?.charge(id, timedFrom);
     }
     inspect?.(sample);
     this.remember(memos, sample);
@@ -102,7 +108,8 @@ export class TrackRun {
     const { current } = this.editions;
     if (this.edition !== undefined && this.edition.version !== current.version) {
       const edited = new TrackRun(this.track, this.editions, this.save());
-      edited.change(current, Math.max(editedAt, this.state.ts ?? editedAt), out);
+      const last = this.state.ts ?? editedAt;
+      edited.change(current, Math.max(editedAt, last), out, last);
       return edited.view(clock, editedAt, out);
     }
     return this.viewAsItWas(clock, out);
@@ -112,10 +119,14 @@ export class TrackRun {
   viewAsItWas(clock: number, out: Collector): number {
     out.edition = this.edition ?? this.editions.current;
     let next = Number.POSITIVE_INFINITY;
-    for (const [index, { detector }] of this.plan.rules.entries()) {
-      const own = this.expired(detector, index, clock, out);
-      detector.live(own, out);
-      next = Math.min(next, detector.deadline(own));
+    for (const [index, { id, detector }] of this.plan.rules.entries()) {
+      try {
+        const own = this.expired(detector, index, clock, out);
+        detector.live(own, out);
+        next = Math.min(next, detector.deadline(own));
+      } catch (error) {
+        out.failed(id, error);
+      }
     }
     return next;
   }
@@ -189,18 +200,23 @@ export class TrackRun {
   }
 
   /** Moves to another version of the site, or to new attributes. Rules that detect the same keep their state. */
-  private change(edition: Edition, ts: number, out: Collector): void {
+  private change(edition: Edition, ts: number, out: Collector, attrsMs = ts): void {
     const { state, plan: before } = this;
     if (this.edition) out.edition = this.edition;
-    this.bind(edition, ts);
+    this.bind(edition, attrsMs);
     const digests = new Set(this.plan.rules.map(({ digest }) => digest));
     const kept = new Map<string, unknown>();
-    for (const [index, { digest, detector }] of before.rules.entries()) {
+    for (const [index, { id, digest, detector }] of before.rules.entries()) {
       const own = state.rules[index];
-      if (digests.has(digest)) kept.set(digest, own);
-      else {
+      if (digests.has(digest)) {
+        kept.set(digest, own);
+        continue;
+      }
+      try {
         if (detector.deadline(own) < ts) detector.expire(own, ts - 1, out);
         detector.finish(own, ts, out);
+      } catch (error) {
+        out.failed(id, error);
       }
     }
     const last = state.ts === null ? null : { ts: state.ts, place: this.place() };

@@ -11,8 +11,8 @@ export const DRAFT_7 = "http://json-schema.org/draft-07/schema#";
 /** A top-level key of `wayside.json` that another folder owns. */
 export interface Section {
   schema: JsonSchema;
-  /** Runs once the schema has accepted the value. Paths start at the section. */
-  check?(value: unknown, report: Report): void;
+  /** Runs once the schema has accepted the value. Paths start at the section. `written` is the whole file. */
+  check?(value: unknown, report: Report, written: Readonly<Record<string, unknown>>): void;
 }
 
 function byName(description: string, schema: JsonSchema): JsonSchema {

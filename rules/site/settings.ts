@@ -75,7 +75,11 @@ export function readSettings(text: string | undefined, options: SiteOptions, fin
       }
     } else if (reportFaults(schemaFaults(schema, expansion.value, { [key]: written }), (code) => file.problem(code))) {
       values[key] = (expansion.value as Fields)[key];
-      section.check?.(values[key], (path, message) => redacted.problem("bad-value")([key, ...path], message));
+      section.check?.(
+        values[key],
+        (path, message) => redacted.problem("bad-value")([key, ...path], message),
+        file.value,
+      );
     }
   }
   const written = file.value;

@@ -1,0 +1,12 @@
+import type { Level } from "../../rules/records.ts";
+
+export const FINDING_CODES = ["throughput", "sink", "disk", "clock", "site", "rule", "backup"] as const;
+
+/** Something that is wrong with the gateway now. It is one event, of the rule `gateway-<code>`, while it lasts. */
+export interface Finding {
+  code: (typeof FINDING_CODES)[number];
+  /** Which sink or rule. */
+  subject?: string;
+  level: Level;
+  message: string;
+}

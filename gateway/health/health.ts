@@ -1,0 +1,122 @@
+import type { Logger } from "pino";
+import { problemText } from "../../rules/site/problems.ts";
+import { formatDuration, HOUR_MS, SECOND_MS } from "../../rules/time/duration.ts";
+import type { Core } from "../core.ts";
+import type { SiteKeeper } from "../site/keeper.ts";
+import type { Space } from "../store/space.ts";
+import { DiskTrend } from "./disk-trend.ts";
+import type { Finding } from "./finding.ts";
+import { SelfEvents } from "./self-events.ts";
+import { healthSettings } from "./settings.ts";
+import { Traffic } from "./traffic.ts";
+
+/** What the gateway is told of a sink. */
+export interface SinkReport {
+  name: string;
+  type: string;
+  backlog: number;
+  lagMs: number;
+  error: string | null;
+  delivered: number;
+  setAside: number;
+  dropped: number;
+}
+
+const LOOK_MS = 1000;
+
+/** Watches the gateway, and raises events about it. */
+export class Health {
+  /** Set by whoever runs the sinks; until then nothing is known of them. */
+  sinkSource: (() => SinkReport[]) | undefined = undefined;
+  /** Why the last scheduled backup failed, if it did. */
+  backupFault: string | undefined = undefined;
+  private readonly core: Core;
+  private readonly keeper: SiteKeeper;
+  private readonly space: Space;
+  private readonly log: Logger;
+  private readonly events: SelfEvents;
+  private readonly traffic = new Traffic();
+  private readonly disk = new DiskTrend();
+  private readonly ruleFaults = new Map<string, { errors: number; atMs: number }>();
+  private readonly timer = setInterval(() => this.look(), LOOK_MS);
+  private findings: Finding[] = [];
+
+  constructor(core: Core, keeper: SiteKeeper, space: Space, log: Logger) {
+    this.core = core;
+    this.keeper = keeper;
+    this.space = space;
+    this.log = log;
+    this.events = new SelfEvents(core, log);
+    this.look();
+  }
+
+  sinks(): SinkReport[] {
+    return this.sinkSource?.() ?? [];
+  }
+
+  /** What is wrong, as of at most a second ago. */
+  problems(): readonly Finding[] {
+    return this.findings;
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+  }
+
+  private look(): void {
+    const { clock, faults, admission, site } = this.core;
+    const { accepted, duplicates, rejects } = admission.counts;
+    const settings = healthSettings(site.settings);
+    const [siteProblem] = this.keeper.problems;
+    clock.tick();
+    this.traffic.look(clock.uptimeMs, { taken: accepted + duplicates, ahead: rejects["future-time"] ?? 0 }, settings);
+    const lowSpace = this.disk.look(clock.uptimeMs, this.space, settings.minFreeBytes);
+    this.findings = [
+      ...(faults.cause ? found("disk", "alarm", `${faults.cause} Readings are not acknowledged.`) : lowSpace),
+      ...found("clock", "alarm", clock.fault),
+      ...this.traffic.findings,
+      ...this.laggingSinks(settings.sinkLagMs),
+      ...this.failingRules(),
+      ...found("site", "warn", siteProblem && `A change to the site is not in force: ${problemText(siteProblem)}`),
+      ...found("backup", "warn", this.backupFault),
+    ];
+    // An event from before a restart stays open until there is news of its subject.
+    const unknown: Finding["code"][] = [];
+    if (!this.traffic.judged) unknown.push("throughput");
+    if (!this.sinkSource) unknown.push("sink");
+    // Whoever is editing the site is told by the log and the console, and needs no event for each slip.
+    this.events.follow(
+      this.findings.filter(({ code }) => code !== "site"),
+      unknown,
+    );
+  }
+
+  private laggingSinks(limitMs: number): Finding[] {
+    return this.sinks().flatMap(({ name, lagMs, backlog, error }): Finding[] => {
+      // It has recovered at half the limit, so that a sink which hovers around the limit makes one event.
+      if (lagMs <= (this.events.isOpen("sink", name) ? limitMs / 2 : limitMs)) return [];
+      const behind = formatDuration(Math.ceil(lagMs / SECOND_MS) * SECOND_MS);
+      const message = `The sink "${name}" is ${behind} behind, with ${backlog} records to take.${error ? ` ${error}` : ""}`;
+      return [{ code: "sink", subject: name, level: "warn", message }];
+    });
+  }
+
+  /** A rule is failing until an hour has passed without an error. */
+  private failingRules(): Finding[] {
+    const { gauges, clock } = this.core;
+    const findings: Finding[] = [];
+    for (const [rule, { errors, lastError }] of gauges.byRule) {
+      if (errors === 0) continue;
+      if (errors !== this.ruleFaults.get(rule)?.errors) this.ruleFaults.set(rule, { errors, atMs: clock.uptimeMs });
+      if (clock.uptimeMs - (this.ruleFaults.get(rule)?.atMs ?? 0) >= HOUR_MS) continue;
+      if (!this.events.isOpen("rule", rule)) this.log.error({ rule, err: lastError }, "A rule has failed");
+      const message = `The rule "${rule}" has failed, and may miss events: ${String(lastError)}`;
+      findings.push({ code: "rule", subject: rule, level: "alarm", message });
+    }
+    return findings;
+  }
+}
+
+function found(code: Finding["code"], level: Finding["level"], message: string | undefined): Finding[] {
+  return message === undefined ? [] : [{ code, level, message }];
+}
