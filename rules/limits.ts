@@ -35,4 +35,8 @@ export const LIMITS = {
   readingsPerInstant: 10_000,
   /** How many rows of a sliding window one reading may fall into. */
   panesPerWindow: 1440,
+  /** How many stored records one page of the API may look through for those that match its filters. */
+  examinedPerPage: 10_000,
+  /** The files of one edit through the API. */
+  editBytes: 64 * 1024 * 1024,
 } as const;

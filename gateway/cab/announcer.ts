@@ -100,11 +100,22 @@ export class Announcer {
     }
   }
 
-  /** Someone in the office has seen to an event, which stops its escalation. */
-  acknowledge(eventId: string, by: string, note: string): void {
+  /** Someone in the office has seen to an event, which stops its escalation. An earlier acknowledgement stands, and is returned. */
+  acknowledge(eventId: string, by: string, note: string): Telling["acknowledged"] {
     const { scribe, clock } = this.parts;
     const telling = this.watched.get(eventId)?.telling ?? tellingOf(scribe, eventId) ?? newTelling(clock.uptimeMs);
+    if (telling.acknowledged) return telling.acknowledged;
     telling.acknowledged = { by, note, atMs: clock.wallMs };
+    scribe.put([TELLINGS, eventId], JSON.stringify(telling));
+    return null;
+  }
+
+  /** For an erasure: changes what is kept of the telling of an event. */
+  retell(eventId: string, change: (telling: Telling) => void): void {
+    const { scribe } = this.parts;
+    const telling = this.watched.get(eventId)?.telling ?? tellingOf(scribe, eventId);
+    if (!telling) return;
+    change(telling);
     scribe.put([TELLINGS, eventId], JSON.stringify(telling));
   }
 

@@ -15,10 +15,11 @@ import { HttpError, type HttpParts, type RouteModule } from "./route.ts";
 import { accessRoutes } from "./routes/access.ts";
 import { pageRoutes } from "./routes/pages.ts";
 import { readingRoutes } from "./routes/readings.ts";
+import { eventRoutes, resultRoutes } from "./routes/records.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { serveMqtt } from "./websocket.ts";
 
-const ROUTES: RouteModule[] = [statusRoutes, readingRoutes, accessRoutes, pageRoutes];
+const ROUTES: RouteModule[] = [statusRoutes, readingRoutes, accessRoutes, eventRoutes, resultRoutes, pageRoutes];
 
 export interface HttpOptions extends Omit<HttpParts, "metrics"> {
   log: Logger;
