@@ -53,8 +53,8 @@ function sourceOptions(kafka: KafkaAccess, stream: "parts" | "events" | "reading
 }
 
 /** The highest revision of each record. Retracted ones are still in it: dropping them first would revive older ones. */
-function latest(log: string, order = "rev DESC"): string {
-  const ranked = `SELECT *, ROW_NUMBER() OVER (PARTITION BY gateway, id ORDER BY ${order}) AS \`$place\`\nFROM ${log}`;
+function latest(log: string): string {
+  const ranked = `SELECT *, ROW_NUMBER() OVER (PARTITION BY gateway, id ORDER BY rev DESC) AS \`$place\`\nFROM ${log}`;
   return `SELECT * FROM ${nested(ranked)}\nWHERE \`$place\` = 1`;
 }
 
@@ -120,8 +120,8 @@ export function analystTables(kafka: KafkaAccess, site: Site): string[] {
     ...Object.entries(ENRICHMENT),
   ]);
   return [
-    table("reading_log", [...readings, "`$read` AS PROCTIME()"], sourceOptions(kafka, "readings")),
-    `CREATE TEMPORARY VIEW readings AS\n${latest("reading_log", "`$read`")}`,
+    table("reading_log", readings, sourceOptions(kafka, "readings")),
+    `CREATE TEMPORARY VIEW readings AS\n${latest("reading_log")}`,
     table("event_log", columns(Object.entries({ ...subject, ...EVENT })), sourceOptions(kafka, "events")),
     `CREATE TEMPORARY VIEW events AS\n${latest("event_log")} AND status <> 'retracted'`,
   ];

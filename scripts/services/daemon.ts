@@ -66,8 +66,8 @@ export async function runToEnd(
   args: string[],
   options: Pick<SpawnOptions, "uid" | "gid" | "cwd"> = {},
 ): Promise<string> {
-  const { stdout } = await promisify(execFile)(command, args, options).catch((error: unknown) =>
-    explainMissing(command, error),
+  const { stdout } = await promisify(execFile)(command, args, { ...options, maxBuffer: Infinity }).catch(
+    (error: unknown) => explainMissing(command, error),
   );
   return stdout;
 }
