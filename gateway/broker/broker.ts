@@ -11,7 +11,7 @@ import { listen, urlOf } from "../listen.ts";
 import { checkPlaintext, gatewaySettings } from "../settings.ts";
 import type { Account } from "./account.ts";
 import { type AedesClient, startAedes } from "./aedes.ts";
-import type { Peer } from "./connection.ts";
+import type { Connection, Peer } from "./connection.ts";
 import { Fanout } from "./fanout.ts";
 import { Intake } from "./intake.ts";
 import { plainListener, tlsListener } from "./listeners.ts";
@@ -42,8 +42,10 @@ export interface Broker extends Outlet {
   readonly tls: Tls | undefined;
   readonly intake: Intake;
   accountOf(credential: Credential): Account;
+  /** Drops retained messages, and those that are kept for subscribers. */
+  forget(unwanted: (topic: string, payload: string) => boolean): void;
   /** Speaks MQTT over a stream that came another way, such as a WebSocket. */
-  handle(stream: Duplex, peer: Peer): void;
+  handle(stream: Duplex, peer: Peer): Connection | undefined;
   /** Takes nothing more, acknowledges what it has taken, and closes. The inlet must work until it resolves. */
   close(): Promise<void>;
 }
@@ -71,10 +73,11 @@ export async function startBroker(options: BrokerOptions): Promise<Broker> {
   const servers: Server[] = [];
   let closing = false;
 
-  function handle(stream: Duplex, peer: Peer): void {
+  function handle(stream: Duplex, peer: Peer): Connection | undefined {
     if (closing) return void stream.destroy();
     const connection = roster.admit(stream, peer);
     if (connection) (aedes.handle(connection.link) as AedesClient).connection = connection;
+    return connection;
   }
 
   async function open(server: Server, port: number, flag: string): Promise<number> {
@@ -110,6 +113,7 @@ export async function startBroker(options: BrokerOptions): Promise<Broker> {
       tls,
       intake,
       accountOf: (credential) => roster.accountOf(credential),
+      forget: (unwanted) => fanout.forget(({ topic, payload }) => unwanted(topic, payload.toString())),
       publish(topic, payload) {
         if (fanout.watched || isCabTopic(topic)) fanout.publish(topic, payload, 1);
       },

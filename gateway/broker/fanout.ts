@@ -48,6 +48,11 @@ export class Fanout {
     else this.#retained.delete(topic);
   }
 
+  forget(unwanted: (message: Message) => boolean): void {
+    for (const message of [...this.#retained.values()]) if (unwanted(message)) this.#retained.delete(message.topic);
+    this.#sessions.forget(unwanted);
+  }
+
   retained(filters: readonly string[]): Message[] {
     const watches = filters.filter(isWatch);
     if (watches.length === 0) return [];

@@ -41,6 +41,10 @@ export class Session {
     if (counter !== undefined) this.#remove(counter);
   }
 
+  forget(unwanted: (message: Message) => boolean): void {
+    for (const [counter, message] of this.queue) if (unwanted(message)) this.#remove(counter);
+  }
+
   #remove(counter: number): void {
     const message = this.queue.get(counter);
     this.queue.delete(counter);
@@ -106,6 +110,10 @@ export class Sessions {
     if (!qos || isCabTopic(filter)) return;
     this.#queueingFor.remove(filter, session);
     this.queueing--;
+  }
+
+  forget(unwanted: (message: Message) => boolean): void {
+    for (const session of this.#byId.values()) session.forget(unwanted);
   }
 
   enqueue(message: Message): void {

@@ -18,7 +18,7 @@ export function siteWith(files: Record<string, unknown>, dir = tempDir()) {
 /** A whole gateway in this process. `cleanUp` of broker/rig.ts stops it. */
 export async function served(files: Record<string, unknown> = {}, dir = tempDir()) {
   const gateway = await runGateway(siteWith(files, dir), { mqttPort: 0, httpPort: 0, logLevel: "silent" });
-  later(gateway.stop);
+  later(() => gateway.stop());
   const clients = clientsOf(gateway.broker.port, gateway.credentials);
   /** Calls the API with a credential, or with none; the name of a role stands for a credential of that role. */
   function call(name: string | undefined, method: string, path: string, body?: unknown, headers = {}) {

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { Ajv } from "ajv";
 import mqtt from "mqtt";
+import { WebSocket } from "ws";
 import { LIMITS } from "../../../rules/limits.ts";
 import { cleanUp, later, until } from "../broker/rig.ts";
 import { served } from "../served.ts";
@@ -118,6 +120,15 @@ describe("the HTTP server", () => {
     const { schema } = paths["/api/stats"].get.responses[200].content["application/json"];
     const required = Object.keys(schema.properties);
     assert.ok(new Ajv({ strict: false }).validate({ ...schema, required }, await get("/api/stats")));
+  });
+
+  it("does not wait for the end of a large WebSocket frame from a stranger", async () => {
+    const { http, broker } = await served();
+    const stranger = new WebSocket(`${http.url.replace("http", "ws")}/mqtt`, "mqtt").on("error", () => {});
+    await once(stranger, "open");
+    stranger.send(Buffer.alloc(100_000), { fin: false });
+    await until(() => stranger.readyState === WebSocket.CLOSED);
+    assert.match(broker.refusals.list()[0].cause, /65536 bytes before it has signed in/);
   });
 
   it("speaks MQTT over WebSocket, and counts the alert in its metrics", async () => {
