@@ -1,6 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { backlog } from "./cases/backlog.ts";
+import { catchUp, totals } from "./cases/cloud.ts";
 import { disk } from "./cases/disk.ts";
 import { fences } from "./cases/fences.ts";
 import { ingest } from "./cases/ingest.ts";
@@ -22,6 +23,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   fences,
   "node-red": nodeRed,
   kafka,
+  "catch-up": catchUp,
+  totals,
   latency,
   backlog,
   recovery,

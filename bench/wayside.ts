@@ -84,6 +84,10 @@ export class Gateway implements Broker, AsyncDisposable {
     return count;
   }
 
+  cpuSeconds(): number {
+    return this.program.cpuSeconds();
+  }
+
   storeBytes(): number {
     return diskBytes(join(this.dir, "data"));
   }

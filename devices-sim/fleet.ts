@@ -15,6 +15,7 @@ export interface FleetPlan {
   toMs: number;
   truckEveryMs: number;
   meterEveryMs: number;
+  sparse?: Cadence["sparse"];
   faults: FixFaults & LinkFaults;
 }
 
@@ -36,6 +37,7 @@ export function* fleetMessages(plan: FleetPlan): Generator<Message> {
     fromMs: plan.fromMs + Math.floor(everyMs * turn),
     toMs: plan.toMs,
     everyMs,
+    sparse: plan.sparse,
   });
 
   for (let index = 0; index < plan.trucks; index++) {

@@ -8,6 +8,8 @@ export interface Cadence {
   fromMs: number;
   toMs: number;
   everyMs: number;
+  /** For trucks: a longer interval that holds before `untilMs`. The trip is the same. */
+  sparse?: { untilMs: number; everyMs: number };
 }
 
 /** One MQTT message, and when it leaves the device. */

@@ -22,7 +22,8 @@ export function* truckSamples(
   const slosh = new Random(seed, 2, index);
   const sky = new Random(seed, 3, index);
   const { drift = 0, jumps = 0 } = faults;
-  for (let ts = cadence.fromMs; ts < cadence.toMs; ts += cadence.everyMs) {
+  const { sparse } = cadence;
+  for (let ts = cadence.fromMs; ts < cadence.toMs; ) {
     const sample: Sample = { ts };
     if (!truck.inTunnel) {
       const off = sky.chance(jumps) ? sky.between(0.2, 1) : 0;
@@ -38,6 +39,8 @@ export function* truckSamples(
     sample.driver = truck.driver;
     if (truck.temperature !== undefined) sample.temperature = rounded(truck.temperature, 1);
     yield sample;
-    truck.advance(cadence.everyMs / 1000);
+    const { everyMs } = sparse && ts + sparse.everyMs <= sparse.untilMs ? sparse : cadence;
+    truck.advance(everyMs / 1000);
+    ts += everyMs;
   }
 }

@@ -21,6 +21,7 @@ async function startBridged(): Promise<Broker & AsyncDisposable> {
   };
   return {
     port: gateway.port,
+    cpuSeconds: () => gateway.cpuSeconds(),
     logins: (fleet) => gateway.logins(fleet),
     verify: (totals) => gateway.verify(totals),
     async handled(readings) {

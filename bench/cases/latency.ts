@@ -30,7 +30,7 @@ async function p99Ms(
 
 /** From a truck's publish to the alert in its cab, under a national fleet's steady load. */
 export async function latency(plan: Plan): Promise<Finding[]> {
-  const peer = await p99Ms(plan, "echoes", startMosquitto);
+  const peer = await p99Ms(plan, "echoes", () => startMosquitto({ noDelay: true }));
   const p99 = await p99Ms(plan, "alerts", () => Gateway.start(TIMED_SITE));
   const work = `Publish to cab alert, p99; ${figure(scaled(10_000, plan))} trucks, ${figure(scaled(23_000, plan))}/s`;
   return [boundFinding(work, p99, 50, "ms", `Mosquitto round trip: ${figure(peer)} ms`)];

@@ -28,6 +28,8 @@ export interface Totals {
 /** Wayside or a peer, as a load meets it. */
 export interface Broker {
   port: number;
+  /** Processor time so far, which other work on the machine disturbs less than it does a rate. */
+  cpuSeconds(): number;
   logins(fleet: Fleet): Promise<Login[]>;
   /** Resolves once this many readings in all have been through whatever follows their acknowledgement. */
   handled(readings: number): Promise<void>;
@@ -97,7 +99,7 @@ export async function floodRate(
   await using load = await Load.start(broker, shape);
   let totals = await load.call("totals");
   const { perSecond } = await medians(plan, `${label}, ${shapeName(shape)}`, async () => {
-    const before = totals.readings;
+    const before = { readings: totals.readings, cpuSeconds: broker.cpuSeconds() };
     const startMs = performance.now();
     const elapsedS = (): number => (performance.now() - startMs) / 1000;
     do {
@@ -105,7 +107,11 @@ export async function floodRate(
       totals = await load.call("totals");
       await broker.handled(totals.readings);
     } while (shape.readings && elapsedS() < plan.seconds);
-    return { perSecond: (totals.readings - before) / elapsedS() };
+    const readings = totals.readings - before.readings;
+    return {
+      perSecond: readings / elapsedS(),
+      cpuMicrosEach: (1e6 * (broker.cpuSeconds() - before.cpuSeconds)) / readings,
+    };
   });
   await broker.verify(totals);
   return perSecond;

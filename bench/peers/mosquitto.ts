@@ -5,8 +5,11 @@ import type { Broker } from "../load/load.ts";
 import { scratchFolder } from "../machine.ts";
 import { Program } from "../program.ts";
 
-/** Mosquitto at its fastest: nothing on disk, no password check, no bound on a subscriber's queue. */
-export async function startMosquitto(): Promise<Broker & AsyncDisposable> {
+/**
+ * Mosquitto at its fastest: nothing on disk, no password check, no bound on a subscriber's queue. `noDelay` is for
+ * latency only: under a flood it would cost Mosquitto a TCP segment for each acknowledgement.
+ */
+export async function startMosquitto({ noDelay = false } = {}): Promise<Broker & AsyncDisposable> {
   const port = await freePort();
   const file = join(scratchFolder(), "mosquitto.conf");
   const settings = [
@@ -14,7 +17,7 @@ export async function startMosquitto(): Promise<Broker & AsyncDisposable> {
     "allow_anonymous true",
     "persistence false",
     "connection_messages false",
-    "set_tcp_nodelay true",
+    `set_tcp_nodelay ${noDelay}`,
     "max_inflight_messages 1000",
     "max_queued_messages 0",
   ];
@@ -24,6 +27,7 @@ export async function startMosquitto(): Promise<Broker & AsyncDisposable> {
   await program.says(/running$/);
   return {
     port,
+    cpuSeconds: () => program.cpuSeconds(),
     logins: ({ connections }) =>
       Promise.resolve(
         Array.from({ length: connections }, (_, index) => ({ name: `truck${index}`, secret: "unchecked" })),

@@ -93,6 +93,7 @@ export async function startNodeRed(): Promise<Broker & AsyncDisposable> {
     (await fetch(`http://127.0.0.1:${port}/tally`)).json() as ReturnType<typeof tally>;
   return {
     ...mosquitto,
+    cpuSeconds: () => mosquitto.cpuSeconds() + program.cpuSeconds(),
     handled: (readings) => expectCount("readings through Node-RED", readings, async () => (await tally()).readings),
     verify: ({ overspeeds }) =>
       expectCount("overspeeds in Node-RED", overspeeds, async () => (await tally()).overspeeds),
