@@ -15,6 +15,7 @@ import { listSiteFiles } from "../gateway/site/folder.ts";
 import { pairingLink } from "../rules/cab/pairing.ts";
 import { UsageError } from "../rules/usage-error.ts";
 import { formatOption } from "./file-options.ts";
+import { BY } from "./account.ts";
 
 interface AddOptions {
   role: Role;
@@ -24,9 +25,6 @@ interface AddOptions {
   out: string;
   url?: string;
 }
-
-/** For the audit log. */
-const BY = `shell:${process.env.SUDO_USER ?? process.env.USER ?? process.getuid?.() ?? "unknown"}`;
 
 async function withCredentials(site: string, use: (credentials: Credentials) => Promise<void> | void): Promise<void> {
   // Refuses a folder that is no site, as when the site was left out and a name took its place.

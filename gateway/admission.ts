@@ -4,6 +4,7 @@ import type { Track } from "../rules/engine/track.ts";
 import { LIMITS } from "../rules/limits.ts";
 import { FLAGS, flatReading, isRepeatable, type Reading } from "../rules/reading.ts";
 import type { Clock } from "./clock.ts";
+import type { Reject } from "./store/journal.ts";
 import type { Store } from "./store/store.ts";
 
 /** Counted in readings since the start. */
@@ -22,6 +23,8 @@ export interface Counts {
 /** A message's whole way in: decode, check the sender, drop duplicates, journal, judge. */
 export class Admission implements Decoded {
   readonly counts: Counts = { received: 0, accepted: 0, duplicates: 0, rejected: 0, late: 0, unjudged: 0, rejects: {} };
+  /** A device that is being erased: what it sends meanwhile is erased too. */
+  erasing: string | undefined = undefined;
   private readonly store: Store;
   private readonly engine: Engine;
   private readonly clock: Clock;
@@ -29,6 +32,7 @@ export class Admission implements Decoded {
   private topic = "";
   private only: string | null = null;
   private payload: Buffer = Buffer.alloc(0);
+  private firstArrivedMs: number | undefined = undefined;
 
   constructor(store: Store, engine: Engine, clock: Clock) {
     this.store = store;
@@ -43,6 +47,17 @@ export class Admission implements Decoded {
     route.decode(payload, this.clock, this);
   }
 
+  /** Takes what a kept reject has now been decoded to, under the limits of its sender. */
+  takeAgain({ topic, only, payload, arrivedMs }: Reject, readings: Reading[], rejections: Rejection[]): void {
+    this.topic = topic;
+    this.only = only;
+    this.payload = Buffer.from(payload);
+    this.firstArrivedMs = arrivedMs;
+    for (const reading of readings) this.reading(reading, undefined);
+    for (const rejection of rejections) this.reject(rejection);
+    this.firstArrivedMs = undefined;
+  }
+
   reading(reading: Reading, json: Uint8Array | undefined): void {
     const { store, counts, only } = this;
     const { kind, device, ts } = reading;
@@ -51,6 +66,7 @@ export class Admission implements Decoded {
     }
     const { registry } = this.engine;
     let track = registry.track(kind, device);
+    if (!track?.heard && device === this.erasing) return;
     if (!track?.heard && registry.heard >= LIMITS.devices) {
       return this.refuse(
         reading,
@@ -73,7 +89,7 @@ export class Admission implements Decoded {
     counts.received += 1;
     counts.rejected += 1;
     counts.rejects[rejection.code] = (counts.rejects[rejection.code] ?? 0) + 1;
-    this.store.addReject({ ...rejection, topic, only, arrivedMs: this.clock.wallMs });
+    this.store.addReject({ ...rejection, topic, only, arrivedMs: this.firstArrivedMs ?? this.clock.wallMs });
   }
 
   private admitLate(track: Track, reading: Reading): boolean {

@@ -7,6 +7,9 @@ import { type Fields, flatReading, type Reading } from "../rules/reading.ts";
 import type { RecordStream } from "../rules/records.ts";
 import type { Store } from "./store/store.ts";
 
+/** A reading's `rev` counts all readings, so its floor rises this much faster than a record's. */
+const READING_REVS = 20_000;
+
 /** Passes what the engine concludes to the store, and makes records of readings while a sink wants them. */
 export class StoredConclusions implements Conclusions {
   reading: Conclusions["reading"] = undefined;
@@ -45,7 +48,7 @@ export class StoredConclusions implements Conclusions {
     const { kind, device, ts, fields } = reading;
     const id = hash("sha1", `${nth} ${ts} ${kind}/${device} ${JSON.stringify(fields)}`).slice(0, 20);
     // A reading in order is passed on once. Any other may be passed on again, and its place in the stream only grows.
-    const rev = progress.revFloor + (late ? 2 + streams.appended("readings") : 1);
+    const rev = progress.revFloor * READING_REVS + (late ? 2 + streams.appended("readings") : 1);
     for (const name of ["id", "rev", "gateway"])
       if (name in record) [record[`_${name}`], record[name]] = [record[name], undefined];
     streams.append("readings", {

@@ -22,8 +22,8 @@ import type { Stream } from "./store/streams.ts";
 /** Past this much that waits for the disk, publishers are made to wait. */
 const UNSYNCED_BYTES = 8 * 1024 * 1024;
 /** A checkpoint is taken at this much unsaved, which bounds both memory and the time to recover, or at this age. */
-const CHECKPOINT_BYTES = 48 * 1024 * 1024;
-const CHECKPOINT_MS = 10 * 60_000;
+export const CHECKPOINT_BYTES = 48 * 1024 * 1024;
+export const CHECKPOINT_MS = 10 * 60_000;
 const CHORES_MS = 1000;
 
 /** All that the core needs of the world. A simulation gives it a world of its own. */
@@ -57,6 +57,9 @@ export class Core implements Inlet {
   readonly damagedFrames: number;
   /** Told of revisions once they are stored, and of how long after its reading an alert went out. */
   readonly onRevisions = new Set<(revisions: Revision[]) => void>();
+  /** Retention has checkpoints come sooner where little may be kept, and is told of each. */
+  checkpointEvery = { bytes: CHECKPOINT_BYTES, ms: CHECKPOINT_MS };
+  onCheckpoint: (() => void) | undefined = undefined;
   onAlert: ((delayMs: number) => void) | undefined = undefined;
   private readonly host: Host;
   private readonly conclusions: StoredConclusions;
@@ -66,7 +69,7 @@ export class Core implements Inlet {
   private checkpointJob: Generator<void, Promise<void>> | undefined = undefined;
   private checkpointing = false;
   private checkpointWaiters: (() => void)[] = [];
-  private checkpointAt: number;
+  private checkpointedAt: number;
   private choresAt = 0;
   private siteChanges = Promise.resolve();
 
@@ -117,7 +120,7 @@ export class Core implements Inlet {
     this.damagedFrames = recover(store, this.engine, this.announcer, clock);
     this.putInForce(edition);
     this.engine.catchUp();
-    this.checkpointAt = clock.uptimeMs + CHECKPOINT_MS;
+    this.checkpointedAt = clock.uptimeMs;
   }
 
   get site(): Site {
@@ -278,13 +281,13 @@ export class Core implements Inlet {
     const { store, clock } = this;
     const { unsavedBytes } = store;
     const due =
-      unsavedBytes > CHECKPOINT_BYTES ||
+      unsavedBytes > this.checkpointEvery.bytes ||
       this.checkpointWaiters.length > 0 ||
-      (unsavedBytes > 0 && clock.uptimeMs >= this.checkpointAt);
+      (unsavedBytes > 0 && clock.uptimeMs >= this.checkpointedAt + this.checkpointEvery.ms);
     if (due && !this.checkpointing) {
       this.stage();
       this.checkpointing = true;
-      this.checkpointAt = clock.uptimeMs + CHECKPOINT_MS;
+      this.checkpointedAt = clock.uptimeMs;
       this.checkpointJob = this.announced(store.cut(this.engine.registry), this.checkpointWaiters.splice(0));
     }
     if (!this.checkpointJob) return;
@@ -301,6 +304,7 @@ export class Core implements Inlet {
     return stored.then(() => {
       this.checkpointing = false;
       for (const resolve of waiters) resolve();
+      this.onCheckpoint?.();
     });
   }
 }

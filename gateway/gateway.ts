@@ -13,6 +13,8 @@ import { SiteKeeper } from "./site/keeper.ts";
 import { closeDisk, dataFolder, hasStore, openDisk } from "./store/disk.ts";
 import { lockStore } from "./store/lock.ts";
 import { type Space, watchSpace } from "./store/space.ts";
+import { BackupSchedule } from "./upkeep/backup-schedule.ts";
+import { Upkeep } from "./upkeep/upkeep.ts";
 
 const RETRY_MS = 1000;
 /** How long a stop waits for the last checkpoint. Without it, the next start only has more of the journal to read. */
@@ -38,32 +40,51 @@ export interface Gateway {
   http: HttpServer;
   space: Space;
   health: Health;
+  upkeep: Upkeep;
   /** Acknowledges what it has taken, stores everything, and lets go of the store. */
   stop(): Promise<void>;
 }
 
+type AtStop = (step: () => Promise<unknown> | void) => void;
+
 /** Runs a site. */
-export async function startGateway(options: GatewayOptions): Promise<Gateway> {
+export function startGateway(options: GatewayOptions): Promise<Gateway> {
+  return stoppable((atStop) => start(options, atStop));
+}
+
+/** Holds a site's store, with no listener, until the requests in its mailbox are answered. */
+export async function answerRequests(options: GatewayOptions): Promise<void> {
+  const { core, upkeep, stop } = await stoppable((atStop) => hold(options, atStop, () => undefined));
+  try {
+    await upkeep.attend();
+    core.engine.catchUp();
+  } finally {
+    await stop();
+  }
+}
+
+async function stoppable<T>(begin: (atStop: AtStop) => Promise<T>): Promise<T & { stop: () => Promise<void> }> {
   const undo: (() => Promise<unknown> | void)[] = [];
   const stop = async (): Promise<void> => {
     for (let step = undo.pop(); step; step = undo.pop()) await step();
   };
   try {
-    return { ...(await start(options, (step) => void undo.push(step))), stop };
+    return { ...(await begin((step) => void undo.push(step))), stop };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function start(
+/** Locks the store, and runs a core on it. */
+async function hold(
   options: GatewayOptions,
-  atStop: (step: () => Promise<unknown> | void) => void,
-): Promise<Omit<Gateway, "stop">> {
-  const { dir, log, siteOptions, demandOf, host } = options;
+  atStop: AtStop,
+  broker: () => Broker | undefined,
+): Promise<Pick<Gateway, "core" | "keeper" | "credentials" | "space" | "upkeep">> {
+  const { dir, log, siteOptions, demandOf } = options;
   const files = await readSiteFiles(dir);
   const site = compileSite(files, siteOptions);
-  const { settings } = site;
   const data = dataFolder(dir);
   hasStore(data);
   atStop(await lockStore(data));
@@ -74,12 +95,11 @@ async function start(
 
   const pump = new Pump();
   const stopping = new AbortController();
-  let broker: Broker | undefined;
   const world: Host = {
     disk,
     demandOf,
     time: SYSTEM_TIME,
-    outlet: { publish: (topic, payload) => broker?.publish(topic, payload) },
+    outlet: { publish: (topic, payload) => broker()?.publish(topic, payload) },
     wake: () => pump.wake(),
     pause: () => sleep(RETRY_MS, undefined, { signal: stopping.signal }),
     onFault(part, cause) {
@@ -107,8 +127,24 @@ async function start(
   atStop(() => space.stop());
   const keeper = new SiteKeeper(dir, files, core, siteOptions, log);
   atStop(keeper.stop);
+  const forget: Broker["forget"] = (unwanted) => broker()?.forget(unwanted);
+  const upkeep = new Upkeep({ core, state: disk.state, keeper, credentials, log, forget });
+  atStop(() => upkeep.stop());
+  return { core, keeper, credentials, space, upkeep };
+}
+
+async function start(options: GatewayOptions, atStop: AtStop): Promise<Omit<Gateway, "stop">> {
+  const { dir, log, host } = options;
+  let broker: Broker | undefined;
+  const { core, keeper, credentials, space, upkeep } = await hold(options, atStop, () => broker);
+  const { settings } = core.site;
   const health = new Health(core, keeper, space, log);
   atStop(() => health.stop());
+  upkeep.start();
+  const backups = new BackupSchedule(dir, core.store.progress.id, log, (fault) => (health.backupFault = fault));
+  atStop(() => backups.stop());
+  backups.configure(core.site);
+  keeper.onChange.add((site) => backups.configure(site));
 
   const mqtt = (broker = await startBroker({
     inlet: core,
@@ -121,7 +157,7 @@ async function start(
   }));
   let http: HttpServer | undefined;
   atStop(() => Promise.all([http?.close(), mqtt.close()]));
-  const gateway = { core, keeper, space, health };
+  const gateway = { core, keeper, space, health, upkeep };
   http = await startHttp({ gateway, broker: mqtt, credentials, log, settings, host, port: options.httpPort });
-  return { core, keeper, credentials, broker: mqtt, http, space, health };
+  return { core, keeper, credentials, broker: mqtt, http, space, health, upkeep };
 }

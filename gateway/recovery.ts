@@ -50,6 +50,7 @@ export function recover(store: Store, engine: Engine, announcer: Announcer, cloc
       },
       note(note) {
         if (note.type === "reject") store.keepReject(note.reject);
+        else if (note.type === "retried") store.amend([note.key, undefined]);
         else if (note.type === "heard") announcer.heard(note.device, note.alert, note.atMs);
         else {
           versions.current = versions.at(note.version);

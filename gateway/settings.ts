@@ -62,6 +62,14 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
     rate: count("Messages a second for each credential but a relay's. Default 10,000."),
     relayRate: count("Messages a second for each relay. Default 1,000,000."),
   }),
+  console: section("The console's map. Browsers are given these as they are written: `${NAME}` is not expanded.", {
+    tiles: {
+      type: "string",
+      pattern: "^https?://[A-Za-z0-9.-]+(:[0-9]+)?/.*\\{z\\}",
+      description: "The URL of raster tiles, with {z}, {x} and {y}. Default: the built-in outline of the world.",
+    },
+    attribution: { type: "string", description: "The credit that the tiles' maker asks for, as plain text." },
+  }),
   health: {
     ...section("When the gateway raises events about itself, and who is told.", {
       notify: { type: ["string", "array"], items: { type: "string" }, description: "The sinks that are told." },
@@ -80,7 +88,7 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
   retention: section("How long the store keeps what.", {
     readings: duration("From arrival. Default 30d."),
     events: duration("Events and results. Default 365d."),
-    maxBytes: count("The oldest readings go once the readings take more than this."),
+    maxBytes: count("The oldest readings go once they and the rules' state take more than this."),
   }),
   backup: {
     ...section(
@@ -96,6 +104,9 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
       const { schedule } = value as { schedule?: string };
       if (schedule !== undefined && !isCronExpression(schedule)) {
         report(["schedule"], `"${schedule}" is not a cron expression such as "30 4 * * *".`);
+      } else if (/ [^*? ]\S* \S+ [^*? ]\S*$/.test(schedule?.trim().replaceAll(/\s+/g, " ") ?? "")) {
+        // node-cron would wait for a day that is both, where cron takes either.
+        report(["schedule"], "Give days of the month or days of the week, not both.");
       }
     },
   },

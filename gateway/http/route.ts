@@ -1,12 +1,14 @@
 import type { FastifyInstance } from "fastify";
 import type { Credentials } from "../access/credentials.ts";
 import type { Credential, Right } from "../access/roles.ts";
+import type { SiteEditor } from "../api/site-editor.ts";
 import type { Broker } from "../broker/broker.ts";
 import type { Core } from "../core.ts";
 import type { Health } from "../health/health.ts";
 import type { Metrics } from "../health/metrics.ts";
 import type { SiteKeeper } from "../site/keeper.ts";
 import type { Space } from "../store/space.ts";
+import type { Upkeep } from "../upkeep/upkeep.ts";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -25,6 +27,7 @@ export interface ServedGateway {
   keeper: SiteKeeper;
   space: Space;
   health: Health;
+  upkeep: Upkeep;
 }
 
 export interface HttpParts {
@@ -32,6 +35,7 @@ export interface HttpParts {
   broker: Broker;
   credentials: Credentials;
   metrics: Metrics;
+  editor: SiteEditor;
 }
 
 /** Adds routes to a scope of its own. */

@@ -5,23 +5,47 @@ import swagger from "@fastify/swagger";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyServerFactory } from "fastify";
 import type { Logger } from "pino";
 import { LIMITS } from "../../rules/limits.ts";
+import { problemText, SiteError } from "../../rules/site/problems.ts";
 import { UsageError } from "../../rules/usage-error.ts";
+import { may } from "../access/roles.ts";
 import type { Tls } from "../access/tls.ts";
+import { SiteEditor } from "../api/site-editor.ts";
+import { problemsFor } from "../api/site-outline.ts";
 import { createMetrics } from "../health/metrics.ts";
 import { listen, urlOf } from "../listen.ts";
 import { checkPlaintext, gatewaySettings } from "../settings.ts";
 import { requireRights } from "./bearer.ts";
 import { HttpError, type HttpParts, type RouteModule } from "./route.ts";
 import { accessRoutes } from "./routes/access.ts";
+import { cloudRoutes } from "./routes/cloud.ts";
+import { deviceRoutes, historyRoutes } from "./routes/devices.ts";
+import { backtestRoutes, editRoutes } from "./routes/edits.ts";
 import { pageRoutes } from "./routes/pages.ts";
 import { readingRoutes } from "./routes/readings.ts";
 import { eventRoutes, resultRoutes } from "./routes/records.ts";
+import { siteFileRoutes, siteRoutes } from "./routes/site.ts";
+import { retryRoutes } from "./routes/retry.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { serveMqtt } from "./websocket.ts";
 
-const ROUTES: RouteModule[] = [statusRoutes, readingRoutes, accessRoutes, eventRoutes, resultRoutes, pageRoutes];
+const ROUTES: RouteModule[] = [
+  statusRoutes,
+  readingRoutes,
+  accessRoutes,
+  retryRoutes,
+  eventRoutes,
+  resultRoutes,
+  deviceRoutes,
+  historyRoutes,
+  siteRoutes,
+  siteFileRoutes,
+  editRoutes,
+  backtestRoutes,
+  cloudRoutes,
+  pageRoutes,
+];
 
-export interface HttpOptions extends Omit<HttpParts, "metrics"> {
+export interface HttpOptions extends Omit<HttpParts, "metrics" | "editor"> {
   log: Logger;
   /** The checked wayside.json. */
   settings: Readonly<Record<string, unknown>>;
@@ -53,6 +77,11 @@ function serverFactory(tls: Tls | undefined): FastifyServerFactory {
 
 function answerErrors(app: FastifyInstance, log: Logger): void {
   app.setErrorHandler((error: FastifyError, request, reply) => {
+    if (error instanceof SiteError) {
+      const problems = problemsFor(may(request.credential, "administer"), error.problems);
+      const message = problems.map(problemText).join("\n");
+      return reply.code(422).send({ statusCode: 422, error: STATUS_CODES[422], message, problems });
+    }
     const statusCode = error instanceof UsageError ? 400 : (error.statusCode ?? 500);
     let { message } = error;
     if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {
@@ -95,7 +124,13 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
   const settings = gatewaySettings(options.settings);
   const host = options.host ?? settings.listeners.host;
   if (!broker.tls) checkPlaintext(host, settings);
-  const parts: HttpParts = { gateway, broker, credentials, metrics: createMetrics(gateway, broker) };
+  const parts: HttpParts = {
+    gateway,
+    broker,
+    credentials,
+    metrics: createMetrics(gateway, broker),
+    editor: new SiteEditor(gateway.keeper),
+  };
 
   const app = fastify({
     serverFactory: serverFactory(broker.tls),

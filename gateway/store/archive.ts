@@ -48,15 +48,8 @@ export class Archive {
   }
 
   /** In order of time. */
-  *readings({
-    device,
-    fromMs = Number.MIN_SAFE_INTEGER + 1,
-    toMs = Number.MAX_SAFE_INTEGER,
-  }: Span): Generator<Reading> {
-    const stored = this.disk.state.keys({ prefix: [HEADS, "track"] }).map((key) => key[2] as string);
-    const tracks = [...new Set([...stored, ...this.history.tail.runs.keys()])]
-      .filter((name) => device === undefined || trackOf(name).device === device)
-      .sort(compareText);
+  *readings(span: Span): Generator<Reading> {
+    const tracks = this.tracks(span);
     const pageSize = Math.max(4, Math.min(512, Math.floor(MERGE_READINGS / tracks.length)));
     const queue = new TinyQueue<{ reading: Reading; rest: Generator<Reading>; rank: number }>(
       [],
@@ -66,11 +59,28 @@ export class Archive {
       const next = rest.next();
       if (!next.done) queue.push({ reading: next.value, rest, rank });
     };
-    for (const [rank, name] of tracks.entries()) enqueue(this.history.between(name, fromMs, toMs - 1, pageSize), rank);
+    for (const [rank, name] of tracks.entries()) enqueue(this.track(name, span, pageSize), rank);
     for (let first = queue.pop(); first; first = queue.pop()) {
       yield first.reading;
       enqueue(first.rest, first.rank);
     }
+  }
+
+  /** One device after another, which is quicker. */
+  *readingsByDevice(span: Span): Generator<Reading> {
+    for (const name of this.tracks(span)) yield* this.track(name, span);
+  }
+
+  private tracks({ device }: Span): string[] {
+    const stored = this.disk.state.keys({ prefix: [HEADS, "track"] }).map((key) => key[2] as string);
+    return [...new Set([...stored, ...this.history.tail.runs.keys()])]
+      .filter((name) => device === undefined || trackOf(name).device === device)
+      .sort(compareText);
+  }
+
+  private track(name: string, span: Span, pageSize?: number): Generator<Reading> {
+    const { fromMs = Number.MIN_SAFE_INTEGER + 1, toMs = Number.MAX_SAFE_INTEGER } = span;
+    return this.history.between(name, fromMs, toMs - 1, pageSize);
   }
 
   /** Refused messages in order of arrival, and then the records that sinks have refused. */

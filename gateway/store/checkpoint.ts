@@ -9,7 +9,7 @@ import type { Tail } from "./tail.ts";
 
 /**
  * In the state table: [CHECKPOINT]; [REJECTS, epoch, serial]; and [ARRIVALS, epoch, serial], which lists the blocks
- * that a checkpoint wrote, so that retention can find the oldest.
+ * that a checkpoint wrote, so that retention can find the oldest. An epoch that has rejects has one with serial 0.
  */
 const CHECKPOINT = "checkpoint";
 export const REJECTS = "j";
@@ -25,12 +25,11 @@ export interface Checkpoint extends Stamp {
   siteVersion: number;
   /** How many readings have ever been accepted. */
   accepted: number;
-  /** The size of all blocks and rejects. */
-  bytes: number;
 }
 
 export interface Arrival {
-  wallMs: number;
+  /** Of the checkpoint: nothing that it wrote came later. */
+  uptimeMs: number;
   blocks: BlockKey[];
 }
 
@@ -40,7 +39,6 @@ export function readCheckpoint(state: Table): Checkpoint {
       epoch: 0,
       siteVersion: 1,
       accepted: 0,
-      bytes: 0,
       uptimeMs: 0,
       wallMs: 0,
     }
@@ -60,6 +58,8 @@ export interface Cut {
 
 /** Works out the write that stores a cut, in slices. */
 export class CheckpointWriter {
+  /** Off while an erasure needs blocks to keep their keys. */
+  joining = true;
   private readonly state: Table;
   private readonly history: ReadingHistory;
   /** By track: how many readings it has in small blocks. It is only a hint, and starts again with the process. */
@@ -71,7 +71,7 @@ export class CheckpointWriter {
   }
 
   *changes({ checkpoint, heads, series, tail, rejects, removals }: Cut): Generator<void, Change[]> {
-    const { epoch, wallMs } = checkpoint;
+    const { epoch, uptimeMs } = checkpoint;
     const changes = [...removals];
     const removed = new Set(removals.map(([key]) => key.join()));
     for (const [table, name, value] of yield* heads) changes.push([[HEADS, table, name], value]);
@@ -83,31 +83,25 @@ export class CheckpointWriter {
         const block = joined.length === 0 ? run : joinBlocks([...joined.map((key) => this.history.open(key)), run]);
         const { times } = block;
         const key: BlockKey = [BLOCKS, track, times.at(-1) ?? 0, times[0] ?? 0, times.length, epoch, written.length];
-        const value = encodeBlock(block);
-        checkpoint.bytes += value.length - joined.reduce((bytes, old) => bytes + (this.state.get(old)?.length ?? 0), 0);
-        changes.push(...joined.map((old): Change => [old, undefined]), [key, value]);
+        changes.push(...joined.map((old): Change => [old, undefined]), [key, encodeBlock(block)]);
         written.push(key);
         yield;
       }
     }
-    for (let at = 0; at < written.length; at += KEYS_PER_ARRIVAL) {
+    for (let at = 0; at < Math.max(written.length, Math.sign(rejects.length)); at += KEYS_PER_ARRIVAL) {
       changes.push([
         [ARRIVALS, epoch, at],
-        JSON.stringify({ wallMs, blocks: written.slice(at, at + KEYS_PER_ARRIVAL) } satisfies Arrival),
+        JSON.stringify({ uptimeMs, blocks: written.slice(at, at + KEYS_PER_ARRIVAL) } satisfies Arrival),
       ]);
     }
-    for (const [serial, reject] of rejects.entries()) {
-      const value = Buffer.from(JSON.stringify(reject));
-      checkpoint.bytes += value.length;
-      changes.push([[REJECTS, epoch, serial], value]);
-    }
+    for (const [serial, reject] of rejects.entries()) changes.push([[REJECTS, epoch, serial], JSON.stringify(reject)]);
     changes.push([[CHECKPOINT], JSON.stringify(checkpoint)]);
     return changes;
   }
 
   /** A device that reports seldom has few readings at each checkpoint, and those compress only together. */
   private smallBlocksToJoin(track: string, run: Block): BlockKey[] {
-    if (run.times.length >= SMALL_BLOCK) return [];
+    if (run.times.length >= SMALL_BLOCK || !this.joining) return [];
     const loose = (this.loose.get(track) ?? 0) + run.times.length;
     this.loose.set(track, loose >= SMALL_BLOCK ? 0 : loose);
     if (loose < SMALL_BLOCK) return [];

@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { FolderJournal, type JournalFiles, syncPath } from "./journal-files.ts";
-import { LmdbTable, type Table } from "./table.ts";
+import { LmdbTable, type SizedTable, type Table } from "./table.ts";
 
 /** Raised by any change that an older release could misread; a migration comes with it. */
 export const FORMAT = 1;
+/** This file exists while a restore moves the parts of a store into place. */
+export const RESTORING = "restoring";
 
 /** The three parts of a store. */
 export interface Disk {
@@ -31,12 +33,18 @@ export function checkFormat(format: number, holder: string): void {
 /** Whether the folder holds a store. Throws if this release cannot read it. */
 export function hasStore(dir: string): boolean {
   const file = join(dir, "format");
+  if (existsSync(join(dir, RESTORING)))
+    throw new Error(`A restore into ${dir} was interrupted. Run "wayside restore" again.`);
   if (existsSync(file)) checkFormat(Number(readFileSync(file, "utf8")), `The store in ${dir}`);
   return existsSync(file);
 }
 
+export function requireStore(dir: string): void {
+  if (!hasStore(dir)) throw new Error(`There is no store in ${dir}: no gateway has run this site yet.`);
+}
+
 /** For the one process that holds the store's lock. */
-export function openDisk(dir: string): Disk {
+export function openDisk(dir: string): Disk & { state: SizedTable } {
   const known = hasStore(dir);
   mkdirSync(join(dir, "journal"), { recursive: true, mode: 0o700 });
   const disk = {
@@ -56,7 +64,7 @@ export function openDisk(dir: string): Disk {
  * after the records, so that it covers all that the one lacks and all that the other rests on.
  */
 export function snapshotDisk(dir: string): Disk {
-  if (!hasStore(dir)) throw new Error(`There is no store in ${dir}: no gateway has run this site yet.`);
+  requireStore(dir);
   const records = new LmdbTable(join(dir, "records"), true);
   const folder = new FolderJournal(join(dir, "journal"));
   const files = new Map<number, Buffer>();

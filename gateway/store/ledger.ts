@@ -12,10 +12,18 @@ import {
 } from "./records.ts";
 import type { Scribe } from "./scribe.ts";
 import type { Streams } from "./streams.ts";
-import { scan } from "./table.ts";
+import { readJson, scan } from "./table.ts";
 
 /** In the records table: [UNDO, epoch, stream, id] is the record as it was before its first change in that epoch. */
 export const UNDO = "u";
+
+/** [EXPIRED, stream]: the highest `rev` and the latest start among the records that retention has removed. */
+const EXPIRED = "expired";
+
+interface Expired {
+  rev: number;
+  startMs: number;
+}
 
 /** A record as the engine now has it; with no `json`, it has none. */
 interface Wanted {
@@ -47,7 +55,7 @@ export function overlaps(a: Pick<EventRecord, "start" | "end">, b: Pick<EventRec
 function linkReplacements(revisions: Revision<EventRecord>[]): void {
   const retracted = new Map<string | undefined, EventRecord[]>();
   for (const { entry, record, before } of revisions) {
-    if (record.status === "retracted" && before)
+    if (record.status === "retracted" && before && entry.subject !== undefined)
       retracted.set(entry.subject, [...(retracted.get(entry.subject) ?? []), before]);
   }
   for (const { entry, record, before } of retracted.size > 0 ? revisions : []) {
@@ -61,6 +69,8 @@ function linkReplacements(revisions: Revision<EventRecord>[]): void {
 /** Turns what the engine concludes into revisions. Only a difference from what is stored makes one. */
 export class Ledger {
   epoch: number;
+  /** Set during an erasure: gives a record's JSON without the subject, or undefined if it has nothing of them. */
+  conceal: ((json: string) => string | undefined) | undefined = undefined;
   private readonly scribe: Scribe;
   private readonly streams: Streams;
   private readonly clock: { wallMs: number };
@@ -105,6 +115,24 @@ export class Ledger {
     });
   }
 
+  /** Has a stored record pass `conceal`. */
+  review(stream: RecordStream, id: string): void {
+    const entry = decodeEntry(this.scribe.get([RECORDS, stream, id]));
+    if (entry && !this.wanted.has(stream + id))
+      this.wanted.set(stream + id, { stream, id, json: entry.json, subject: entry.subject, corrected: true });
+  }
+
+  /** Removes a record, and tells nobody. It must not have changed since the last checkpoint. */
+  expire(stream: RecordStream, record: AnyRecord, rev: number): void {
+    const { scribe } = this;
+    const revisions = stream === "events" ? scribe.table.keys({ prefix: [REVISIONS, record.id] }) : [];
+    for (const key of [[RECORDS, stream, record.id], ...indexKeys(stream, record), ...revisions])
+      scribe.put(key, undefined);
+    const before = readJson<Expired>(scribe, [EXPIRED, stream]);
+    const startMs = Math.max(before?.startMs ?? Number.MIN_SAFE_INTEGER, Date.parse(record.start));
+    scribe.put([EXPIRED, stream], JSON.stringify({ rev: Math.max(before?.rev ?? 0, rev), startMs } satisfies Expired));
+  }
+
   /**
    * For a recovery: goes back to wanting each record as it was at a checkpoint. The engine, which is there too, then
    * concludes the rest again, and only what ends up different from the store is published.
@@ -136,16 +164,27 @@ export class Ledger {
   private revise({ stream, id, json: wanted, subject, corrected, reported = false }: Wanted): Revision | undefined {
     const stored = this.scribe.get([RECORDS, stream, id]);
     const old = decodeEntry(stored);
-    if (old?.json === wanted) return undefined;
+    if (old?.json === wanted && !(old && this.conceal)) return undefined;
     const before = old && (JSON.parse(old.json) as AnyRecord);
-    const json = wanted ?? JSON.stringify({ ...before, status: "retracted" });
+    const plain = wanted ?? JSON.stringify({ ...before, status: "retracted" });
+    const concealed = this.conceal?.(plain);
+    const json = concealed ?? plain;
     if (old?.json === json) return undefined;
     const record = JSON.parse(json) as AnyRecord;
-    if (record.status === "retracted" && (before?.status ?? "retracted") === "retracted") return undefined;
-    if (old?.epoch !== this.epoch && !reported) this.scribe.put([UNDO, this.epoch, stream, id], stored ?? "");
-    const rev = Math.max(old?.rev ?? 0, this.revFloor) + 1;
+    if (record.status === "retracted" && (!before || (before.status === "retracted" && !concealed))) return undefined;
+    // A recovery must not bring back what was erased.
+    if (old?.epoch !== this.epoch && !reported && !concealed)
+      this.scribe.put([UNDO, this.epoch, stream, id], stored ?? "");
+    const rev = Math.max(old?.rev ?? this.expiredRev(stream, record), this.revFloor) + 1;
     const entry = { rev, epoch: this.epoch, subject: subject ?? old?.subject, replaces: old?.replaces, json };
+    if (concealed && record.status === "retracted") entry.subject = undefined;
     return { stream, entry, record, before, corrected, reported };
+  }
+
+  /** The highest `rev` that a record can have had before retention removed it. */
+  private expiredRev(stream: RecordStream, { start }: AnyRecord): number {
+    const expired = readJson<Expired>(this.scribe, [EXPIRED, stream]);
+    return expired && Date.parse(start) <= expired.startMs ? expired.rev : 0;
   }
 
   private write(revision: Revision): void {

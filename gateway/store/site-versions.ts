@@ -4,7 +4,7 @@ import { Edition, type Editions } from "../../rules/engine/edition.ts";
 import { compileSite } from "../../rules/site/compile.ts";
 import type { Site, SiteFiles } from "../../rules/site/site.ts";
 import type { Stamp } from "./frames.ts";
-import { type Change, readJson, type Table } from "./table.ts";
+import { type Change, type Key, readJson, type Table } from "./table.ts";
 
 /** In the records table: [VERSIONS, version], and [FILES, digest] for each text, which versions share. */
 const VERSIONS = "site";
@@ -18,7 +18,7 @@ export interface SiteVersion extends Stamp {
   digests: Record<string, string>;
 }
 
-function digestsOf(files: SiteFiles): Record<string, string> {
+export function digestsOf(files: SiteFiles): Record<string, string> {
   return Object.fromEntries([...files.keys()].sort().map((path) => [path, hash("sha256", files.get(path) ?? "")]));
 }
 
@@ -43,8 +43,17 @@ export class SiteVersions implements Editions {
     return rows.map(({ value }) => JSON.parse(value.toString()) as SiteVersion);
   }
 
+  find(version: number): SiteVersion | undefined {
+    return readJson<SiteVersion>(this.table, [VERSIONS, version]);
+  }
+
+  file(version: number, path: string): string | undefined {
+    const digest = new Map(Object.entries(this.find(version)?.digests ?? {})).get(path);
+    return digest && this.table.get([FILES, digest])?.toString();
+  }
+
   files(version: number): SiteFiles | undefined {
-    const stored = readJson<SiteVersion>(this.table, [VERSIONS, version]);
+    const stored = this.find(version);
     return (
       stored &&
       new Map(Object.entries(stored.digests).map(([path, digest]) => [path, String(this.table.get([FILES, digest]))]))
@@ -55,7 +64,7 @@ export class SiteVersions implements Editions {
     if (version === this.current?.version) return this.current;
     let edition = this.compiled.get(version);
     if (!edition) {
-      const stored = readJson<SiteVersion>(this.table, [VERSIONS, version]);
+      const stored = this.find(version);
       const files = this.files(version);
       if (!stored || !files) throw new Error(`The store has no version ${version} of the site.`);
       edition = new Edition(
@@ -67,6 +76,16 @@ export class SiteVersions implements Editions {
       this.compiled.set(version, edition);
     }
     return edition;
+  }
+
+  /** What it takes to remove some versions, with the texts that no other has. */
+  removal(versions: ReadonlySet<number>, pending: { get(key: Key): unknown }): Change[] {
+    const all = this.list(Number.MAX_SAFE_INTEGER);
+    // A version on its way to the disk may need any of the texts.
+    if (pending.get([VERSIONS, (all[0]?.version ?? 0) + 1]) !== undefined) return [];
+    const kept = new Set(all.flatMap(({ version, digests }) => (versions.has(version) ? [] : Object.values(digests))));
+    const texts = this.table.keys({ prefix: [FILES] }).filter(([, digest]) => !kept.has(digest as string));
+    return [...[...versions].map((version) => [VERSIONS, version]), ...texts].map((key) => [key, undefined]);
   }
 
   /** The version that has these files: the newest if they are unchanged, else a new one, with what it takes to store it. */

@@ -22,6 +22,7 @@ export interface Progress extends Stamp {
   epoch: number;
   /** How many accepted readings the records have taken into account. */
   accepted: number;
+  /** Set by a restore, in hundredths of a second. */
   revFloor: number;
 }
 
@@ -40,6 +41,7 @@ export class Store {
   readonly streams: Streams;
   readonly ledger: Ledger;
   readonly versions: SiteVersions;
+  readonly writer: CheckpointWriter;
   /** As they were found at the start; `checkpoint` is then the last one stored. */
   readonly progress: Progress;
   checkpoint: Checkpoint;
@@ -50,10 +52,8 @@ export class Store {
   frozenRejects: Reject[] = [];
   private rejectChars = 0;
   private removals: Change[] = [];
-  private removedBytes = 0;
   private readonly clock: Stamp;
   private readonly faults: Faults;
-  private readonly writer: CheckpointWriter;
   private readonly names = new Map<string, Buffer>();
 
   constructor(disk: Disk, clock: Stamp, faults: Faults, wake: () => void) {
@@ -103,10 +103,9 @@ export class Store {
     this.rejectChars += reject.payload.length + 300;
   }
 
-  /** Has the next checkpoint change the state table. `freedBytes` is of blocks and rejects. */
-  amend(change: Change, freedBytes = 0): void {
+  /** Has the next checkpoint change the state table. */
+  amend(change: Change): void {
     this.removals.push(change);
-    this.removedBytes += freedBytes;
   }
 
   /** Starts writing the scribe's batch, unless one is being written. */
@@ -131,12 +130,10 @@ export class Store {
   cut(registry: Registry): Generator<void, Promise<void>> {
     const { uptimeMs, wallMs } = this.clock;
     const epoch = (this.ledger.epoch = this.journal.nextEpoch());
-    const bytes = this.checkpoint.bytes - this.removedBytes;
     const checkpoint = {
       epoch,
       siteVersion: this.versions.current.version,
       accepted: this.accepted,
-      bytes,
       uptimeMs,
       wallMs,
     };
@@ -144,7 +141,7 @@ export class Store {
     this.frozenRejects = rejects;
     this.rejects = [];
     this.removals = [];
-    this.rejectChars = this.removedBytes = 0;
+    this.rejectChars = 0;
     this.names.clear();
     const recorded = this.scribe.written();
     const cut = {

@@ -1,12 +1,13 @@
+import type { Stamp } from "./frames.ts";
 import type { Scribe } from "./scribe.ts";
-import { readJson } from "./table.ts";
+import { type Key, readJson } from "./table.ts";
 
 export const STREAMS = ["notices", "events", "results", "parts", "readings"] as const;
 export type Stream = (typeof STREAMS)[number];
 
 /**
  * In the records table: [LOG, stream, position of its last record] is a batch, a line for when it was stored and then
- * one for each record; [POSITIONS, sink, stream] is where a sink has got to; [ASIDE, time, sink, id] what it refused.
+ * one for each record; [POSITIONS, sink, stream] is where a sink has got to; [ASIDE, uptime, sink, id] what it refused.
  */
 export const LOG = "l";
 const POSITIONS = "p";
@@ -15,7 +16,7 @@ const BOUNDS = "bounds";
 
 const BATCH_RECORDS = 256;
 /** Events and results stay this long after every sink has them, so that a sink which is added gets the recent past. */
-const BACKFILL_MS = 7 * 24 * 3_600_000;
+export const BACKFILL_MS = 7 * 24 * 3_600_000;
 
 export interface StreamRecord {
   id: string;
@@ -46,15 +47,17 @@ export class Streams {
   gateway = "";
   /** Which streams each sink takes. */
   demand: Record<string, readonly Stream[]> = {};
+  /** Retention shortens it to the life of events. */
+  backfillMs = BACKFILL_MS;
   private readonly scribe: Scribe;
-  private readonly clock: { wallMs: number };
+  private readonly clock: Stamp;
   /** As they will be once all is written, and the heads as they are on disk. */
   private readonly bounds: Record<Stream, Bounds>;
   private readonly heads: Record<Stream, number>;
   private readonly lines = new Map<Stream, string[]>();
   private readonly listeners = new Set<() => void>();
 
-  constructor(scribe: Scribe, clock: { wallMs: number }) {
+  constructor(scribe: Scribe, clock: Stamp) {
     this.scribe = scribe;
     this.clock = clock;
     const each = <T>(make: (stream: Stream) => T): Record<Stream, T> =>
@@ -103,7 +106,7 @@ export class Streams {
       const takers = Object.keys(this.demand).filter((sink) => this.demand[sink]?.includes(stream));
       const taken = Math.min(this.heads[stream], ...takers.map((sink) => this.position(sink, stream)));
       if (taken <= bounds.tail) continue;
-      const keepsMs = stream === "events" || stream === "results" ? BACKFILL_MS : 0;
+      const keepsMs = stream === "events" || stream === "results" ? this.backfillMs : 0;
       for (const key of this.scribe.table.keys({
         prefix: [LOG, stream],
         from: [bounds.tail + 1],
@@ -128,10 +131,17 @@ export class Streams {
       const lines = batch.text.split("\n").slice(1);
       const skipped = Math.max(0, lines.length - (batch.end - position));
       const taken = lines.slice(skipped, skipped + limit - records.length);
-      for (const line of taken) records.push(parseLine(line, gateway));
+      for (const line of taken) if (line !== "") records.push(parseLine(line, gateway));
       position = batch.end - (lines.length - skipped - taken.length);
     }
     return { records, position };
+  }
+
+  /** Empties the lines of a stored batch whose records are `unwanted`. Positions stay as they are. */
+  blank(key: Key, unwanted: (json: string) => boolean): void {
+    const [storedAt, ...lines] = this.scribe.get(key)?.toString().split("\n") ?? [];
+    const kept = lines.map((line) => (line !== "" && unwanted(line.split("\t")[3] as string) ? "" : line));
+    if (kept.some((line, index) => line !== lines[index])) this.scribe.put(key, [storedAt, ...kept].join("\n"));
   }
 
   head(stream: Stream): number {
@@ -156,9 +166,9 @@ export class Streams {
   }
 
   setAside(sink: string, { id, rev, device, json }: StreamRecord, cause: string): Promise<void> {
-    const arrivedMs = this.clock.wallMs;
+    const { wallMs: arrivedMs, uptimeMs } = this.clock;
     this.scribe.put(
-      [ASIDE, arrivedMs, JSON.stringify(sink), id, rev],
+      [ASIDE, uptimeMs, JSON.stringify(sink), id, rev],
       JSON.stringify({ sink, device, cause, payload: json, arrivedMs }),
     );
     return this.scribe.written();

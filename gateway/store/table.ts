@@ -31,6 +31,11 @@ export interface Table {
   close(): Promise<void>;
 }
 
+export interface SizedTable extends Table {
+  /** What its rows take on disk. The file also has free pages, which later writes use. */
+  usedBytes(): number;
+}
+
 /** Sorts after every text in a key. */
 export const LAST = "\u{10FFFF}";
 const PAGE = 512;
@@ -53,12 +58,21 @@ export function* scan(table: Table, range: Range): Generator<Row> {
   }
 }
 
+/** Each text that follows a prefix in some key, from `from` on, once. */
+export function* namesUnder(table: Table, prefix: Key, from = ""): Generator<string> {
+  for (let [key] = table.keys({ prefix, from: [from], limit: 1 }); key; ) {
+    const name = key[prefix.length] as string;
+    yield name;
+    [key] = table.keys({ prefix, from: [name, LAST], limit: 1 });
+  }
+}
+
 export function readJson<T>(table: { get(key: Key): Buffer | string | undefined }, key: Key): T | undefined {
   const value = table.get(key);
   return value === undefined ? undefined : (JSON.parse(value.toString()) as T);
 }
 
-export class LmdbTable implements Table {
+export class LmdbTable implements SizedTable {
   private readonly db: RootDatabase<Buffer | string, Key>;
   private transaction: Transaction;
 
@@ -98,6 +112,14 @@ export class LmdbTable implements Table {
     this.transaction.done();
     db.resetReadTxn();
     this.transaction = db.useReadTransaction();
+  }
+
+  usedBytes(): number {
+    const stats = this.db.getStats() as Record<
+      "pageSize" | "treeBranchPageCount" | "treeLeafPageCount" | "overflowPages",
+      number
+    >;
+    return stats.pageSize * (stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages);
   }
 
   async close(): Promise<void> {

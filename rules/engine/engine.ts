@@ -162,7 +162,8 @@ export class Engine {
     this.registry.agenda.set(track, clock.uptimeMs + LOOK_MS);
   }
 
-  private changedAt(trail: Track | Group, time: number): void {
+  /** The input of a track or a group has changed at a time. */
+  changedAt(trail: Track | Group, time: number): void {
     this.registry.edit(trail);
     trail.late = spanning(trail.late, { from: time, to: time });
     if (trail instanceof Group) this.outdate(trail);
@@ -181,6 +182,7 @@ export class Engine {
 
   /** Something has come due: decides whether it needs work, and how soon. */
   private look(trail: Track | Group): void {
+    if (trail.saving === "removed") return;
     const { agenda } = this.registry;
     const { uptimeMs } = this.parts.clock;
     if (trail instanceof Group) return this.outdate(trail);
@@ -204,7 +206,9 @@ export class Engine {
     );
   }
 
-  private tend(trail: Track | Group): void {
+  /** Refreshes a track or a group, or begins its rewind. */
+  tend(trail: Track | Group): void {
+    if (trail.saving === "removed") return;
     this.registry.edit(trail);
     if (trail instanceof Group) {
       if (trail.rewinding === null) this.advance(this.refresher.mergeGroup(trail));

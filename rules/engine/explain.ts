@@ -2,6 +2,7 @@ import { isScalar, rounded } from "../aggregates/tally.ts";
 import type { Sample } from "../enrich/sample.ts";
 import { iso, type Scalar } from "../records.ts";
 import type { DrivingTime, Rule } from "../types/rule.ts";
+import { UsageError } from "../usage-error.ts";
 import { GroupCourse, TrackCourse } from "./courses.ts";
 import { GroupRun } from "./group-run.ts";
 import { Collector, type Output, type PartOutput } from "./outputs.ts";
@@ -85,6 +86,11 @@ export function explain(
   atMs: number,
 ): Explanation | undefined {
   const { editions, shelf, history } = parts;
+  if (atMs < track.floor) {
+    throw new UsageError(
+      `${iso(atMs)} is too long ago: retention or an erasure has removed what the rules knew of "${track.device}" before ${iso(track.floor)}.`,
+    );
+  }
   const edition = atMs > track.newest ? editions.current : track.editionAt(atMs, editions);
   const rule = edition.rules.get(ruleId);
   if (!rule) return undefined;

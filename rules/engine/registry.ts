@@ -18,6 +18,9 @@ export class Registry {
   /** The heads for the checkpoint that is being prepared, and removals for the next. */
   private written: HeadChange[] = [];
   private removed: HeadChange[] = [];
+  /** The removed groups that the stored heads still have: since the last cut, and before it. */
+  private gone = new Set<string>();
+  private going = new Set<string>();
 
   constructor(editions: Editions, shelf: Shelf, heads: Heads, clock: EngineClock) {
     this.editions = editions;
@@ -61,14 +64,15 @@ export class Registry {
   /** The group of that name, from memory or from the last checkpoint. */
   group(name: string): Group | undefined {
     const group = this.groups.get(name);
-    if (group || this.removed.some((change) => change[1] === name)) return group;
+    if (group || this.gone.has(name) || this.going.has(name)) return group;
     const saved = this.heads.get("asleep", name);
     return saved === undefined ? undefined : this.loadGroup(name, saved);
   }
 
-  /** The names of the groups that are not in memory. */
-  *sleepers(): Generator<string> {
-    for (const { name } of this.heads.all("asleep")) if (!this.groups.has(name)) yield name;
+  /** The name of every group, some of them twice. Checkpoints may come between one and the next. */
+  *groupNames(): Generator<string> {
+    yield* [...this.groups.keys()];
+    for (const table of ["asleep", "awake"] as const) for (const { name } of this.heads.all(table)) yield name;
   }
 
   /** Has a group's witnesses tell it when their readings pass its deadline. */
@@ -82,21 +86,24 @@ export class Registry {
 
   /** To be called before any change to a track or a group. */
   edit(trail: Track | Group): void {
-    if (trail.saving === "changed") return;
+    if (trail.saving === "changed" || trail.saving === "removed") return;
     if (trail.saving === "owed") this.write(trail);
     trail.saving = "changed";
     this.changed.push(trail);
   }
 
+  /** It must not be rewinding. Its outputs stay as they are. */
   remove(trail: Track | Group): void {
     this.edit(trail);
-    this.changed = this.changed.filter((other) => other !== trail);
+    trail.saving = "removed";
     if (trail instanceof Track) {
       this.byKind.get(trail.kind)?.delete(trail.device);
       if (trail.heard) this.heard -= 1;
       this.removed.push(["track", trail.name, undefined]);
     } else {
       this.groups.delete(trail.name);
+      this.gone.add(trail.name);
+      for (const track of trail.witnesses) track.watchers?.delete(trail);
       this.removed.push(["awake", trail.name, undefined], ["asleep", trail.name, undefined]);
     }
   }
@@ -106,16 +113,18 @@ export class Registry {
    * written first, so nothing has to stand still for a checkpoint.
    */
   cut(): Generator<void, HeadChange[]> {
-    const owed = this.changed;
+    const owed = this.changed.filter(({ saving }) => saving === "changed");
     for (const trail of owed) trail.saving = "owed";
     this.changed = [];
     this.written = this.removed;
     this.removed = [];
+    [this.going, this.gone] = [this.gone, new Set()];
     return this.writeAll(owed);
   }
 
   /** Once a checkpoint is stored, groups that wait for nothing need not be in memory. */
   evict(): void {
+    this.going.clear();
     for (const group of this.groups.values()) {
       if (group.saving === "saved" && !group.awake && group.dueAt === Number.POSITIVE_INFINITY)
         this.groups.delete(group.name);

@@ -74,6 +74,7 @@ const ROUTES = {
   "GET /api/refusals": VIEWERS,
   "POST /api/telemetry/:kind/:device": SENDERS,
   "POST /api/topics/*": SENDERS,
+  "POST /api/rejects/retry": ADMINS,
   "GET /api/credentials": ADMINS,
   "POST /api/credentials": ADMINS,
   "DELETE /api/credentials/:name": ADMINS,

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { pino } from "pino";
+import { demandOf } from "../cloud-bridge/bridge.ts";
+import { answerRequests } from "../gateway/gateway.ts";
+import { dataFolder, requireStore } from "../gateway/store/disk.ts";
+import { StoreInUse } from "../gateway/store/lock.ts";
+import { Mailbox, type Outcomes, type Request } from "../gateway/upkeep/mailbox.ts";
+import { UsageError } from "../rules/usage-error.ts";
+import { SITE_OPTIONS } from "./site.ts";
+
+const POLL_MS = 50;
+/** A gateway that starts while the lock is being tried would be refused, so that is done seldom. */
+const POLLS_PER_TRY = 60;
+
+/** Has the running gateway carry out a request. If none runs, or it stops meanwhile, this process does. */
+export async function askStore<R extends Request>(dir: string, request: R): Promise<Outcomes[R["action"]]> {
+  requireStore(dataFolder(dir));
+  const mailbox = new Mailbox(dataFolder(dir));
+  const name = mailbox.post(request);
+  const options = { dir, demandOf, siteOptions: { ...SITE_OPTIONS, offline: true }, log: pino({ level: "silent" }) };
+  for (let polls = 0; ; polls++) {
+    const answer = mailbox.takeAnswer(name);
+    if (answer && "error" in answer) throw new (answer.usage ? UsageError : Error)(answer.error);
+    if (answer) return answer.outcome as Outcomes[R["action"]];
+    if (polls % POLLS_PER_TRY > 0) await sleep(POLL_MS);
+    else {
+      await answerRequests(options).catch((error: unknown) => {
+        if (!(error instanceof StoreInUse)) throw error;
+      });
+    }
+  }
+}

@@ -1,0 +1,12 @@
+import { constants, setPriority } from "node:os";
+import { backUp } from "./backup.ts";
+
+// A scheduled backup: a process of its own, so that it takes no turn from the gateway's alarms.
+const [dir, file] = process.argv.slice(2) as [string, string];
+setPriority(constants.priority.PRIORITY_LOW);
+try {
+  await backUp(dir, file);
+} catch (error) {
+  console.error((error as Error).message);
+  process.exitCode = 1;
+}

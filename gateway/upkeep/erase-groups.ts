@@ -1,0 +1,102 @@
+import { clearSeries, entriesOf, removeTrail } from "../../rules/engine/forgetting.ts";
+import type { Group } from "../../rules/engine/group.ts";
+import type { Part } from "../../rules/engine/outputs.ts";
+import { askerSeries, punchSeries } from "../../rules/engine/roster.ts";
+import { trackName, trackOf } from "../../rules/engine/track.ts";
+import { markBefore, putMark } from "../../rules/engine/trail.ts";
+import { recordId } from "../../rules/records.ts";
+import type { Core } from "../core.ts";
+import { storedDrivers } from "./old-state.ts";
+import type { Pace } from "./pace.ts";
+import type { Subject } from "./subject.ts";
+
+/** Whether a group is the subject's own: a driver's hours, or a window or sequence that is grouped by them. */
+function isOwn({ store }: Core, group: Group, subject: Subject): boolean {
+  const { values, state } = group;
+  if (!values.some((value) => String(value) === subject.id)) return false;
+  const [version] = JSON.parse(state ?? "[0]") as [number];
+  const rule = (version > 0 ? store.versions.at(version) : store.versions.current).rules.get(group.rule);
+  if (rule?.type === "fatigue") return values[0] === (subject.type === "driver" ? "driver" : "vehicle");
+  const texts = (rule?.spec.groupBy as string[] | undefined) ?? ["device"];
+  return subject.isIn(Object.fromEntries(texts.map((text, index) => [text, values[index]])));
+}
+
+/** A device's parts go. A driver's name is taken out of the truck's. */
+function partWithout(part: string, subject: Subject): string | undefined {
+  if (!subject.mayBeIn(part)) return part;
+  const [version, source, value] = JSON.parse(part) as Part;
+  const { device = source } = value as { device?: string | null };
+  if (subject.type === "device" && device === subject.id) return undefined;
+  return `[${version},${JSON.stringify(source)},${subject.scrub(JSON.stringify(value))}]`;
+}
+
+async function eraseFromGroup(core: Core, pace: Pace, name: string, subject: Subject): Promise<void> {
+  const { engine } = core;
+  const { shelf } = core.store;
+  // A checkpoint may put a group to sleep at any pause, so it is looked up after each.
+  const group = (): Group => engine.registry.group(name) as Group;
+  if (isOwn(core, group(), subject)) {
+    await pace.until(() => group().rewinding === null);
+    return removeTrail(engine, group());
+  }
+  for (const { time, id } of entriesOf(shelf, group().parts)) {
+    const part = shelf.get(group().parts, time, id);
+    const left = part && partWithout(part, subject);
+    if (left !== part) {
+      shelf.set(group().parts, time, id, left);
+      engine.changedAt(group(), time);
+      group().corrected = true;
+    }
+    await pace.breathe();
+  }
+  await pace.until(() => group().rewinding === null);
+  const trail = group();
+  const floor = markBefore(shelf, trail, trail.floor + 1);
+  if (floor && subject.scrub(floor.state) !== floor.state) {
+    putMark(shelf, trail, { ...floor, state: subject.scrub(floor.state) });
+    engine.changedAt(trail, floor.time + 1);
+  }
+  // A sleeping group's stored head may name the device, though it is loaded without it.
+  if (subject.type === "device") {
+    engine.registry.edit(trail);
+    trail.witnesses = trail.witnesses.filter(({ saving }) => saving !== "removed");
+  }
+  if (!trail.late) return;
+  engine.tend(trail);
+  const { rewinding } = trail;
+  await pace.until(() => rewinding === null || trail.rewinding !== rewinding);
+}
+
+/** Takes the subject out of everything that spans devices, and has the rows and events of the rest worked out again. */
+export async function eraseFromGroups(core: Core, pace: Pace, subject: Subject): Promise<void> {
+  const { registry } = core.engine;
+  // A group's events can be the parts of one that has had its turn.
+  const passes = core.site.rules.some(({ listener }) => listener) ? 2 : 1;
+  for (let pass = 0; pass < passes; pass++) {
+    const done = new Set<string>();
+    for (const name of registry.groupNames()) {
+      if (!done.has(name) && registry.group(name)) await eraseFromGroup(core, pace, name, subject);
+      done.add(name);
+      await pace.breathe();
+    }
+  }
+}
+
+export async function erasePunches(core: Core, pace: Pace, { type, id }: Subject): Promise<void> {
+  const { shelf } = core.store;
+  const seriesOf = (driver: string): string[] => [punchSeries(driver), askerSeries(driver)];
+  if (type === "driver") {
+    for (const series of seriesOf(recordId(id))) clearSeries(shelf, series);
+    for (const track of core.engine.registry.tracks()) track.roster.forget();
+    return;
+  }
+  for (const driver of storedDrivers(core)) {
+    // That the driver left another truck then stays true, so a punch-in only loses its truck.
+    for (const series of seriesOf(driver)) {
+      for (const entry of entriesOf(shelf, series))
+        if (trackOf(entry.value).device === id)
+          shelf.set(series, entry.time, entry.id, series === punchSeries(driver) ? trackName("", "") : undefined);
+    }
+    await pace.breathe();
+  }
+}

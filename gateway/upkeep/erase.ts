@@ -1,0 +1,47 @@
+import type { Core } from "../core.ts";
+import { eraseFromGroups, erasePunches } from "./erase-groups.ts";
+import { eraseDeviceReadings, eraseDriverReadings } from "./erase-readings.ts";
+import { eraseFromStreams, eraseRecords, eraseRejects, eraseRevisions } from "./erase-records.ts";
+import type { Pace } from "./pace.ts";
+import type { Subject } from "./subject.ts";
+
+export interface Erased {
+  readings: number;
+  rejects: number;
+  /** Events, results and parts that were retracted, or revised to leave the subject out. */
+  records: number;
+}
+
+/** Erases a device or a driver. Each step finds its own work in the store, so after a crash it is simply run again. */
+export async function erase(core: Core, pace: Pace, subject: Subject): Promise<Erased> {
+  const { admission, store } = core;
+  const { ledger, writer, scribe } = store;
+  const concealed = new Set<string>();
+  // What the engine retracts on the way would otherwise repeat all that the record held.
+  ledger.conceal = (json) => {
+    const left = subject.conceal(json);
+    if (left !== undefined) concealed.add(left.slice(0, left.indexOf(",")));
+    return left;
+  };
+  writer.joining = false;
+  if (subject.type === "device") admission.erasing = subject.id;
+  try {
+    const readings = await (subject.type === "device"
+      ? eraseDeviceReadings(core, pace, subject.id)
+      : eraseDriverReadings(core, pace, subject));
+    await eraseFromGroups(core, pace, subject);
+    await erasePunches(core, pace, subject);
+    const rejects = await eraseRejects(core, pace, subject);
+    // From here on, no recovery makes the engine conclude anything about the subject again.
+    await pace.wait(core.checkpoint());
+    await eraseRecords(core, pace, subject);
+    await pace.wait(core.checkpoint());
+    await eraseRevisions(core, pace, subject);
+    await eraseFromStreams(core, pace, subject);
+    await pace.wait(scribe.written());
+    return { readings, rejects, records: concealed.size };
+  } finally {
+    ledger.conceal = admission.erasing = undefined;
+    writer.joining = true;
+  }
+}

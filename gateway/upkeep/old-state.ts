@@ -1,0 +1,132 @@
+import { EVER, entriesOf, forgetParts, removeTrail } from "../../rules/engine/forgetting.ts";
+import type { Group } from "../../rules/engine/group.ts";
+import type { Part } from "../../rules/engine/outputs.ts";
+import { askerSeries, punchSeries } from "../../rules/engine/roster.ts";
+import type { Track } from "../../rules/engine/track.ts";
+import { parseAddress } from "../../rules/engine/trail.ts";
+import type { Core } from "../core.ts";
+import { BLOCKS, type BlockKey } from "../store/history.ts";
+import { readRecord } from "../store/records.ts";
+import { SERIES } from "../store/shelf.ts";
+import { namesUnder } from "../store/table.ts";
+import type { Pace } from "./pace.ts";
+import type { Terms } from "./terms.ts";
+
+const NEVER = Number.MAX_SAFE_INTEGER;
+
+/** The outputs that tracks and groups have yet to seal. */
+export interface Unsealed {
+  /** By address. */
+  records: Set<string>;
+  /** By group: the time of the earliest. */
+  parts: Map<string, number>;
+}
+
+export async function findUnsealed({ engine: { registry } }: Core, pace: Pace): Promise<Unsealed> {
+  const found: Unsealed = { records: new Set(), parts: new Map() };
+  for (const trail of [...registry.tracks(), ...registry.groups.values()]) {
+    for (const address of trail.live) {
+      const { type, name, time } = parseAddress(address);
+      if (type === "part") found.parts.set(name, Math.min(time, found.parts.get(name) ?? time));
+      else found.records.add(address);
+    }
+    await pace.breathe();
+  }
+  return found;
+}
+
+function oldestBlock({ store }: Core, track: Track): BlockKey | undefined {
+  return store.disk.state.keys({ prefix: [BLOCKS, track.name], limit: 1 })[0] as BlockKey | undefined;
+}
+
+function isSpent(core: Core, track: Track, { idleMs }: Terms): boolean {
+  if (core.clock.uptimeMs - track.heardAt <= idleMs || track.late || track.rewinding) return false;
+  return !oldestBlock(core, track) && !core.store.history.tail.runs.has(track.name);
+}
+
+/** The time up to which a track's readings are gone. An erasure can leave its floor later than that. */
+function goneThrough(core: Core, track: Track, terms: Terms): number {
+  return isSpent(core, track, terms) ? NEVER : Math.min(track.floor, oldestBlock(core, track)?.[2] ?? NEVER);
+}
+
+function isFinished({ clock, store }: Core, group: Group, goneMs: number, { idleMs }: Terms): boolean {
+  const now = group.witnesses.length > 0 ? group.clock(clock) : NEVER;
+  const waits = Number.isFinite(group.deadline) && group.deadline > now;
+  if (waits || group.stale || group.rewinding || group.live.length > 0) return false;
+  const last = store.shelf.before(group.parts, NEVER);
+  const lastMs = last ? (((JSON.parse(last.value) as Part)[2] as { end?: number }).end ?? last.time) : group.floor;
+  return lastMs <= goneMs && now - lastMs > idleMs;
+}
+
+/** Drops the parts and marks of groups that go back further than the readings do, and groups with nothing left. */
+export async function trimGroups(
+  core: Core,
+  pace: Pace,
+  terms: Terms,
+  names: Iterable<string>,
+  unsealed: Unsealed,
+): Promise<void> {
+  const { engine, store } = core;
+  for (const name of names) {
+    await pace.breathe();
+    const group = engine.registry.group(name);
+    if (!group) continue;
+    const goneMs = Math.min(NEVER, ...group.witnesses.map((track) => goneThrough(core, track, terms)));
+    if (!unsealed.parts.has(name) && isFinished(core, group, goneMs, terms)) {
+      removeTrail(engine, group);
+      continue;
+    }
+    forgetParts(engine, group, Math.min(goneMs, unsealed.parts.get(name) ?? NEVER));
+    for (const { time, id } of group.floor > EVER ? entriesOf(store.shelf, group.parts) : []) {
+      if (time > group.floor) break;
+      store.shelf.set(group.parts, time, id, undefined);
+      await pace.breathe();
+    }
+  }
+}
+
+function holdsNothing({ site, store }: Core, track: Track): boolean {
+  if (!track.heard) return track.live.length === 0 && !site.devices.rows.has(track.device);
+  const isOpen = (address: string): boolean => {
+    const { type, name } = parseAddress(address);
+    return type === "events" && readRecord(store.scribe, type, name)?.status === "open";
+  };
+  // Its silence may count towards a group's outage, which its next reading has to end.
+  const missed = track.live.length > 0 && site.rules.some((rule) => rule.coversListed && rule.kind === track.kind);
+  const watched = [...(track.watchers ?? [])].some(({ live }) => live.length > 0);
+  return !missed && !watched && !Number.isFinite(track.dueAt) && !track.live.some(isOpen);
+}
+
+/** Removes the devices that have long been silent, and have no reading left and nothing open. */
+export async function dropIdleTracks(core: Core, pace: Pace, terms: Terms): Promise<void> {
+  for (const track of core.engine.registry.tracks()) {
+    if (isSpent(core, track, terms) && holdsNothing(core, track)) removeTrail(core.engine, track);
+    await pace.breathe();
+  }
+}
+
+/** The ids of the drivers that the last checkpoint has punch-ins of. */
+export function* storedDrivers({ store }: Core): Generator<string> {
+  for (const series of namesUnder(store.disk.state, [SERIES], punchSeries(""))) {
+    if (!series.startsWith(punchSeries(""))) return;
+    yield series.slice(punchSeries("").length);
+  }
+}
+
+/** Drops the punch-ins that no truck can ask about any more. A driver's last tells any truck that it has lost them. */
+export async function trimPunches(core: Core, pace: Pace, terms: Terms): Promise<void> {
+  const { shelf } = core.store;
+  const { registry } = core.engine;
+  for (const driver of storedDrivers(core)) {
+    await pace.breathe();
+    const punches = [...entriesOf(shelf, punchSeries(driver))];
+    const askers = [...entriesOf(shelf, askerSeries(driver))];
+    const names = new Set([...punches, ...askers].map(({ value }) => value));
+    const tracks = [...names].flatMap((name) => registry.trackNamed(name) ?? []);
+    const goneMs = tracks.reduce((least, track) => Math.min(least, goneThrough(core, track, terms)), NEVER);
+    for (const { time, id } of tracks.length > 0 ? punches.slice(0, -1) : punches)
+      if (time <= goneMs) shelf.set(punchSeries(driver), time, id, undefined);
+    for (const { time, id, value } of askers)
+      if (!registry.trackNamed(value)) shelf.set(askerSeries(driver), time, id, undefined);
+  }
+}

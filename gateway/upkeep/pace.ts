@@ -1,0 +1,36 @@
+import { once } from "node:events";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+
+const SLICE_MS = 3;
+const POLL_MS = 5;
+
+/** Cuts long work into slices, between which readings are taken and alarms go out. Every wait throws after a stop. */
+export class Pace {
+  private readonly signal: AbortSignal;
+  private sliceEndsAt = 0;
+
+  constructor(signal: AbortSignal) {
+    this.signal = signal;
+  }
+
+  /** To be awaited wherever the store is fit for a checkpoint. */
+  async breathe(): Promise<void> {
+    this.signal.throwIfAborted();
+    if (performance.now() < this.sliceEndsAt) return;
+    await nextTurn();
+    this.signal.throwIfAborted();
+    this.sliceEndsAt = performance.now() + SLICE_MS;
+  }
+
+  async until(condition: () => boolean): Promise<void> {
+    while (!condition()) await sleep(POLL_MS, undefined, { signal: this.signal });
+  }
+
+  /** For a write, which a failing disk can hold up for ever. */
+  async wait(written: Promise<void>): Promise<void> {
+    this.signal.throwIfAborted();
+    const done = new AbortController();
+    await Promise.race([written, once(this.signal, "abort", { signal: done.signal })]).finally(() => done.abort());
+    this.signal.throwIfAborted();
+  }
+}
