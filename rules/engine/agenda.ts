@@ -55,10 +55,12 @@ export class Agenda<T extends { dueAt: number }> {
     }
   }
 
-  takeDue(): T | undefined {
+  /** `edit` sees the member while it still has its time. */
+  takeDue(edit: (member: T) => void): T | undefined {
     while (this.nextAt <= this.clock.uptimeMs) {
       const { at, member } = this.heap.pop() as { at: number; member: T };
       if (at !== member.dueAt) continue;
+      edit(member);
       member.dueAt = Number.POSITIVE_INFINITY;
       this.members -= 1;
       return member;

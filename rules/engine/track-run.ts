@@ -62,9 +62,27 @@ export class TrackRun {
     return JSON.stringify(this.state);
   }
 
+  /** The run without a driver, whom `scrub` takes out of any JSON. Their episodes end unrecorded; a window's tallies stay. */
+  without(driver: string, scrub: (json: string) => string): TrackRun {
+    const run = new TrackRun(this.track, this.editions, scrub(this.save()));
+    const { state } = run;
+    if (this.state.driver?.name === driver) state.motion = null;
+    const last = state.ts === null ? null : { ts: state.ts, place: run.place() };
+    for (const [index, { detector, window }] of this.plan.rules.entries()) {
+      const own = JSON.stringify(this.state.rules[index]);
+      if (!window && scrub(own) !== own) state.rules[index] = detector.start(this.track.device, last);
+    }
+    return run;
+  }
+
   place(): Place {
     const fix = this.state.motion?.good;
     return { driver: this.state.driver?.name ?? null, lat: fix?.lat ?? null, lon: fix?.lon ?? null };
+  }
+
+  /** As last reported. */
+  movement(): { speed: number | null; heading: number | null } {
+    return { speed: this.state.motion?.speed ?? null, heading: this.state.motion?.heading ?? null };
   }
 
   /** `inspect` sees the sample as the rules have just seen it. */
@@ -219,7 +237,7 @@ export class TrackRun {
         out.failed(id, error);
       }
     }
-    const last = state.ts === null ? null : { ts: state.ts, place: this.place() };
+    const last = state.ts === null ? null : { ts: state.ts, place: this.place(), speed: state.motion?.speed ?? 0 };
     state.rules = this.plan.rules.map(
       ({ digest, detector }) => kept.get(digest) ?? detector.start(this.track.device, last),
     );

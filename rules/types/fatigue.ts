@@ -99,9 +99,10 @@ function mergerOf(draft: Draft): Merger<FatigueState, Leg> {
     patient: false,
     start: (group) => ({ group, tirings: [0, 1].map(() => ({ stretch: null, creeps: [] })), movingAt: null, edits: 0 }),
     step(state, time, legs, out) {
-      if (legs.some(({ mark }) => mark === "edit")) {
+      const edit = legs.find(({ mark }) => mark === "edit");
+      if (edit) {
         expire(state, time, out);
-        closeForEdit(state, time, out);
+        closeForEdit(state, time + edit.ms, out);
       }
       state.movingAt = null;
       for (const leg of legs.filter(({ mark }) => mark !== "edit")) {

@@ -23,7 +23,7 @@ export interface Leg {
   beats: number[];
   /** Its first reading, its last, and one at least every WAYPOINT_MS between. */
   waypoints: Waypoint[];
-  /** `open`: the truck was still moving when last heard. `edit`: no leg, but word that the rule has changed. */
+  /** `open`: the truck was still moving when last heard. `edit`: no leg, but word that the rule changed `ms` after this reading. */
   mark: "open" | "edit" | null;
 }
 
@@ -91,7 +91,11 @@ export function legDetector(draft: Draft): Detector<LegState> {
   }
 
   return {
-    start: (device) => ({ device, last: null, leg: null }),
+    start(device, before) {
+      const last = before && { ts: before.ts, speed: before.speed, ...before.place };
+      const moving = last !== null && last.speed > movingKmh && scheduled(last.ts);
+      return { device, last, leg: moving ? begin(device, last.ts, last) : null };
+    },
     step(state, sample, out) {
       if (filter && filter(sample) !== true) return;
       const { ts, driver } = sample;
@@ -120,7 +124,8 @@ export function legDetector(draft: Draft): Detector<LegState> {
     expire() {},
     finish(state, time, out) {
       seal(state, out);
-      if (state.last) emit({ ...begin(state.device, time, state.last), mark: "edit" }, out);
+      const { device, last } = state;
+      if (last) emit({ ...begin(device, last.ts, last), ms: time - last.ts, mark: "edit" }, out);
     },
     live({ leg }, out) {
       if (leg) emit({ ...leg, mark: "open" }, out);

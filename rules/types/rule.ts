@@ -115,7 +115,7 @@ export interface Machine<State> {
 /** The first stage: one device's readings, in order. */
 export interface Detector<State = unknown> extends Machine<State> {
   /** `last` is the device's last sign of life before this rule came to it. */
-  start(device: string, last: { ts: number; place: Place } | null): State;
+  start(device: string, last: { ts: number; place: Place; speed: number } | null): State;
   step(state: State, sample: Sample, out: Emitter): void;
   /** The rule changes, or stops applying to the device. */
   finish(state: State, time: number, out: Emitter): void;

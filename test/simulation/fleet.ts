@@ -1,0 +1,165 @@
+import type { Reading } from "../../rules/reading.ts";
+import { NOON, siteOf } from "./world.ts";
+
+export interface Dice {
+  /** From 0 up to 1. */
+  next(): number;
+  below(count: number): number;
+  chance(share: number): boolean;
+  pick<T>(choices: readonly T[]): T;
+}
+
+const box = (name: string, west: number, east: number, properties = {}) => ({
+  type: "Feature",
+  properties: { name, ...properties },
+  geometry: {
+    type: "Polygon",
+    coordinates: [
+      [
+        [west, 27.9],
+        [east, 27.9],
+        [east, 28.1],
+        [west, 28.1],
+        [west, 27.9],
+      ],
+    ],
+  },
+});
+
+/** Every rule type, in each of its forms. */
+const RULES = [
+  { id: "speeding", type: "overspeed", limit: 80, for: "20s", zones: "yards", say: "Slow down" },
+  { id: "yard", type: "geofence", fences: "yards", say: "In {fence}" },
+  { id: "dwell", type: "geofence", fences: "yards/west", for: "3m" },
+  { id: "astray", type: "geofence", fences: "yards", when: "outside", for: "2m", where: "attrs.fleet == 'north'" },
+  {
+    id: "tired",
+    type: "fatigue",
+    driving: { warn: "6m", alarm: "12m" },
+    rest: "6m",
+    split: ["2m", "3m"],
+    say: "Rest",
+    daily: { driving: { alarm: "25m" }, within: { warn: "40m" }, rest: "15m" },
+  },
+  { id: "far", type: "fatigue", per: "vehicle", distance: { warn: 8 }, rest: "4m", countStops: true },
+  {
+    id: "trip",
+    type: "condition",
+    when: "speed > 5",
+    for: "30s",
+    clear: { for: "1m" },
+    aggregate: { km: { sum: "distance" }, fuel: { sum: "fuelUsed" } },
+  },
+  { id: "surge", type: "condition", when: "speed - prev(speed) > 40", schedule: { from: "06:20", to: "07:10" } },
+  { id: "offline", type: "silence", for: "8m" },
+  { id: "blackout", type: "silence", for: "4m", groupBy: ["attrs.fleet"], atLeast: 2 },
+  {
+    id: "hourly",
+    type: "window",
+    window: { size: "30m", every: "10m" },
+    groupBy: ["area.yards"],
+    aggregate: {
+      trucks: { distinct: "device" },
+      drivers: { distinct: "driver" },
+      p95: { p95: "speed" },
+      top: { sum: "speed", perDevice: "max" },
+      alarms: { count: "rule == 'speeding' || rule == 'tired'", from: "events" },
+      exits: { count: true, from: "events", time: "end", where: "rule == 'yard'" },
+    },
+  },
+  {
+    id: "busy",
+    type: "window",
+    window: { size: "10m" },
+    grace: "30s",
+    aggregate: { km: { sum: "distance" }, last: { last: "driver" } },
+    when: "km > 2",
+    for: "20m",
+  },
+  {
+    id: "erratic",
+    type: "sequence",
+    from: "events",
+    within: "20m",
+    groupBy: ["attrs.fleet"],
+    steps: [{ when: "rule in ['speeding', 'busy']", times: 2 }],
+  },
+  {
+    id: "stalled",
+    type: "sequence",
+    within: "3m",
+    steps: [{ when: "speed > 60" }, { when: "speed == 0" }, { when: "speed > 0", absent: true }],
+  },
+  { id: "convoy", type: "sequence", within: "1m", groupBy: ["attrs.fleet"], steps: [{ when: "speed > 94", times: 3 }] },
+  {
+    id: "energy",
+    type: "window",
+    kind: "meter",
+    window: { size: "15m" },
+    aggregate: { kwh: { sum: "energy" }, low: { min: "va" } },
+  },
+];
+
+/** The sites differ in what they say, and not in what they detect. */
+export const SITES = ["Slow down", "Too fast"].map((say) =>
+  siteOf({
+    "rules/all.json": [{ ...RULES[0], say }, ...RULES.slice(1)],
+    "fences/yards.geojson": {
+      type: "FeatureCollection",
+      features: [
+        box("west", 114.97, 115.01),
+        box("gate", 115.03, 115.031),
+        box("east", 115.05, 115.1, { speedLimit: 60 }),
+      ],
+    },
+    "devices.csv": "device,fleet,from\nT0,north,\nT1,north,\nT1,south,2026-03-02T06:40:00Z\n",
+  }),
+);
+
+const START_MS = NOON - 6 * 3_600_000;
+
+function* truck(dice: Dice, device: string, count: number): Generator<Reading> {
+  const everyMs = dice.pick([2000, 10_000, 20_000]);
+  const namesDriver = dice.pick([1, 0.2, 0]);
+  let [ts, lon, way, speed, odometer, fuel] = [START_MS + dice.below(600) * 1000, 115, 1, 0, 100, 300];
+  let driver: string | null = null;
+  for (let index = 0; index < count; index++) {
+    const elapsedMs = dice.chance(0.02)
+      ? dice.pick([0, 0, 240_000, 400_000, 1_000_000])
+      : everyMs + dice.pick([0, 0, 0, 137]);
+    const km = (speed * Math.min(elapsedMs, 200_000)) / 3_600_000;
+    ts += elapsedMs;
+    way = lon > 115.12 ? -1 : lon < 114.96 ? 1 : way;
+    lon += (way * km) / 98;
+    odometer += km;
+    fuel += speed === 0 && dice.chance(0.02) ? 40 : -km / 3;
+    if (dice.chance(0.08)) speed = dice.pick([0, 0, 8, 50, 70, 79, 95, 95]);
+    const swaps = index === 0 || dice.chance(0.015);
+    if (swaps) driver = dice.pick(["D1", "D2", "D1", null]);
+    const fields = {
+      ...(dice.chance(0.97) && { speed }),
+      ...(dice.chance(0.97) && { lat: dice.chance(0.02) ? dice.pick([0, 31]) : 28, lon: Number(lon.toFixed(6)) }),
+      ...((swaps || dice.chance(namesDriver)) && { driver }),
+      odometer: Math.floor(odometer),
+      fuel: Number((fuel + dice.next()).toFixed(1)),
+    };
+    yield { kind: "truck", device, ts, flags: 0, fields };
+  }
+}
+
+function* meter(dice: Dice, count: number): Generator<Reading> {
+  for (let index = 0; index < count; index++) {
+    const fields = { va: 190 + dice.below(40), kwh: dice.chance(0.1) ? 0 : 500 + index };
+    yield { kind: "meter", device: "M0", ts: START_MS + index * 300_000, flags: 0, fields };
+  }
+}
+
+/** One truck has enough readings for several saved states; the others share its drivers and fences. */
+export function generatedFleet(dice: Dice): Reading[] {
+  const counts = [130 + dice.below(200), 1 + dice.below(90), dice.below(40)];
+  const readings = [
+    ...counts.flatMap((count, index) => [...truck(dice, `T${index}`, count)]),
+    ...meter(dice, dice.below(12)),
+  ];
+  return readings.sort((a, b) => a.ts - b.ts);
+}

@@ -1,0 +1,144 @@
+import assert from "node:assert/strict";
+import { Random } from "../../devices-sim/random.ts";
+import { Archive } from "../../gateway/store/archive.ts";
+import { replay } from "../../rules/engine/replay.ts";
+import { flatReading, type Reading } from "../../rules/reading.ts";
+import { type Dice, generatedFleet, SITES } from "./fleet.ts";
+import { World } from "./world.ts";
+
+/** Long enough for every timer. */
+const SETTLE_MS = 3 * 24 * 3_600_000;
+const STREAMS = ["events", "results", "parts", "readings"] as const;
+
+function diceOf(seed: number): Dice {
+  const random = new Random(seed);
+  const next = () => random.next();
+  return {
+    next,
+    below: (count) => Math.floor(next() * count),
+    chance: (share) => next() < share,
+    pick: (choices) => choices[Math.floor(next() * choices.length)],
+  };
+}
+
+/** Messages of one or more readings, in the order in which they reach the gateway. Some come twice. */
+function arrivals(dice: Dice, readings: Reading[]): Reading[][] {
+  const outages = readings
+    .filter(() => dice.chance(0.006))
+    .map(({ device, ts }) => ({ device, from: ts, to: ts + dice.below(3_000_000) }));
+  const lateShare = dice.pick([0, 0.05, 0.3]);
+  const shuffled = dice.chance(0.1);
+  const timed = readings.flatMap((reading) => {
+    const outage = outages.find(
+      ({ device, from, to }) => device === reading.device && reading.ts >= from && reading.ts < to,
+    );
+    const lateMs = dice.chance(lateShare) ? dice.below(dice.pick([60_000, 3_000_000])) : 0;
+    const at = shuffled ? dice.next() : (outage ? outage.to + 30_000 : reading.ts) + lateMs;
+    return [{ reading, at }, ...(dice.chance(0.05) ? [{ reading, at: at + dice.below(2_000_000) }] : [])];
+  });
+  const messages: Reading[][] = [];
+  for (const { reading } of timed.sort((a, b) => a.at - b.at)) {
+    const last = messages.at(-1);
+    if (last?.[0].device === reading.device && dice.chance(0.7)) last.push(reading);
+    else messages.push([reading]);
+  }
+  return messages;
+}
+
+/** Sends each message until it is acknowledged, while turns, writes, time, edits and crashes come as they will. */
+async function deliver(world: World, dice: Dice, messages: Reading[][]) {
+  const unanswered = new Set<Reading[]>();
+  const crashShare = dice.pick([0, 0.01, 0.03]);
+  while (messages.length + unanswered.size > 0) {
+    for (const message of messages.splice(0, world.core.congested ? 0 : dice.below(8))) {
+      unanswered.add(message);
+      const payload = message.map(({ ts, fields }) =>
+        dice.chance(0.5) ? { ts, ...fields } : { ...fields, ts: new Date(ts).toISOString() },
+      );
+      world.submit(message[0].kind, message[0].device, payload.length === 1 ? payload[0] : payload, () =>
+        unanswered.delete(message),
+      );
+    }
+    if (dice.chance(0.8)) await world.turn(dice.pick([0, 1, 3, 20, 1000]));
+    while (world.disk.pending.length > 0 && dice.chance(0.6))
+      await world.finishWrite(dice.below(world.disk.pending.length));
+    if (dice.chance(0.3)) world.pass(dice.pick([10, 10, 150, 150, 1100, 2000, 40_000, 600_000]));
+    if (dice.chance(0.04)) void world.core.checkpoint();
+    if (dice.chance(0.01)) world.edit(dice.pick(SITES));
+    if (dice.chance(world.disk.failing ? 0.3 : 0.01)) world.disk.failing = !world.disk.failing && !world.disk.lying;
+    if (dice.chance(crashShare)) {
+      await world.crash(() => dice.pick([0, 1, dice.next()]));
+      messages.unshift(...unanswered);
+      unanswered.clear();
+    }
+  }
+  world.disk.failing = false;
+  world.pass(1);
+  if (crashShare > 0 && dice.chance(0.3)) await world.crash(() => dice.pick([0, 1]));
+}
+
+function checkRevisions(world: World) {
+  const { streams } = world.core.store;
+  const logged = Object.fromEntries(
+    STREAMS.map((stream) => [stream, streams.read(stream, 0, 1e9).records.map(({ json }) => JSON.parse(json))]),
+  );
+  const contents = new Map<string, string>();
+  for (const { gateway: _, ...record } of [
+    ...world.messages("events/"),
+    ...world.messages("results/"),
+    ...Object.values(logged).flat(),
+  ]) {
+    const name = `${record.id} rev ${record.rev}`;
+    const content = JSON.stringify(record);
+    assert.equal(content, contents.get(name) ?? content, `${name} was published with two contents`);
+    contents.set(name, content);
+  }
+  const latest = (stream: string) => {
+    const byId = new Map<string, any>();
+    for (const { gateway: _, ...record } of logged[stream]) {
+      assert.ok(record.rev > (byId.get(record.id)?.rev ?? 0), `the revisions of ${record.id} do not rise`);
+      byId.set(record.id, record);
+    }
+    return new Map([...byId].filter(([, { status }]) => status !== "retracted"));
+  };
+  for (const stream of ["events", "results"] as const) {
+    assert.deepEqual(
+      latest(stream),
+      new Map(world.stored(stream).map((record) => [record.id, record])),
+      `a sink's ${stream} differ from the store's`,
+    );
+  }
+  latest("parts");
+  return latest("readings").size;
+}
+
+/** Throws unless a gateway that is treated badly ends up with what a sorted replay gives. */
+export async function simulate(seed: number, sabotage?: (world: World) => void) {
+  const dice = diceOf(seed);
+  const readings = generatedFleet(dice);
+  const world = new World(SITES[0]);
+  world.demand = { sink: STREAMS };
+  // The last readings are recent enough to be spoken about.
+  world.wallMs = readings.at(-1)!.ts;
+  await world.start();
+  sabotage?.(world);
+  await deliver(world, dice, arrivals(dice, readings));
+  await world.run(2 * SETTLE_MS, SETTLE_MS);
+
+  const expected = await replay(SITES[0].site, readings, { untilMs: readings.at(-1)!.ts + SETTLE_MS });
+  const kept = [...new Archive(world.disk).readings({})].map(flatReading);
+  assert.equal(kept.length, expected.readings, "readings were lost or doubled");
+  for (const stream of ["events", "results"] as const) {
+    const stored = new Set(world.stored(stream).map(({ rev: _, replaces: __, ...record }) => JSON.stringify(record)));
+    const replayed = expected[stream].map((record) => JSON.stringify(record));
+    const missing = replayed.filter((record) => !stored.delete(record));
+    const difference = `replay has\n${missing.slice(0, 3).join("\n")}\nthe gateway has\n${[...stored].slice(0, 3).join("\n")}`;
+    assert.ok(missing.length + stored.size === 0, `the ${stream} differ from a replay's: ${difference}`);
+  }
+  assert.equal(checkRevisions(world), expected.readings, "a sink got other readings than were accepted");
+  const spoken = world.published
+    .filter(({ topic }) => topic.startsWith("cab/"))
+    .map(({ topic, message }) => `${topic} ${message.event} ${message.level}`);
+  assert.equal(new Set(spoken).size, spoken.length, "an event was spoken twice");
+  return expected;
+}
