@@ -77,7 +77,6 @@ function startConsumer(name: string, settings: ConsumerSettings, { intake, log, 
     signal: stopping.signal,
     group: settings.group ?? `wayside.${name}`,
     topics: Object.keys(settings.topics),
-    fromBeginning: settings.from !== "latest",
     onError: (error) => (status.error = error),
     async take(topic, messages) {
       stopping.signal.throwIfAborted();

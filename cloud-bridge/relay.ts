@@ -53,6 +53,7 @@ async function relay(
     signal,
     setAside: ({ json }, cause) => setAside(json, cause),
   });
+  signal.addEventListener("abort", () => void courier.close());
   await readTopics({
     connection: uplink,
     dir,
@@ -60,7 +61,6 @@ async function relay(
     signal,
     group,
     topics: [topicOf(uplink, stream)],
-    fromBeginning: true,
     prepare: () => ensureTopic(uplink, dir, stream),
     onError: (error) => error === null && log.info({ group }, `Carrying ${stream} to the sink "${name}".`),
     async take(topic, messages) {

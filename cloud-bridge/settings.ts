@@ -16,7 +16,6 @@ export interface ConsumerSettings extends KafkaConnection {
   /** From a Kafka topic to the MQTT topic that its messages count as published on. */
   topics: Record<string, string>;
   group?: string;
-  from?: "earliest" | "latest";
 }
 
 export interface CloudSettings {
@@ -116,7 +115,6 @@ const CONSUMERS_SCHEMA: JsonSchema = {
           "For each Kafka topic, the MQTT topic that its messages count as published on, such as telemetry/truck/{key}.",
       },
       group: { ...NAME_SCHEMA, description: "The consumer group; wayside.<name> by default." },
-      from: { enum: ["earliest", "latest"], default: "earliest", description: "Where a new group starts." },
     },
     required: ["brokers", "topics"],
     additionalProperties: false,

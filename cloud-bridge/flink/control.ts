@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Site } from "../../rules/site/site.ts";
+import { UsageError } from "../../rules/usage-error.ts";
 import { cloudOf, uplinkOf } from "../cluster.ts";
 import { ensureTopic } from "../sinks/kafka.ts";
 import { compileJob } from "./job.ts";
@@ -21,9 +22,10 @@ export interface DeployOptions {
 
 /** Starts the site's job, in place of the one that is running. It takes over the last one's state if the queries are the same. */
 export async function deployJob(site: Site, dir: string, options: DeployOptions, tell: Tell): Promise<void> {
-  const { flink, sqlGateway } = cloudOf(site);
+  const { flink, sqlGateway, state } = cloudOf(site);
   const { name, properties, tables, statementSet } = await compileJob(site, dir);
   const jobs = await jobsOf(site);
+  if (state === undefined) await checkStateFolders(flink);
   for (const stream of ["parts", "totals"] as const) await ensureTopic(uplinkOf(site), dir, stream);
   if (!jobs.every(hasEnded)) {
     // Flink must accept the new job before the old one goes.
@@ -39,6 +41,19 @@ export async function deployJob(site: Site, dir: string, options: DeployOptions,
   const jid = String(rows[0]?.[0]);
   await untilRunning(flink, jid);
   tell(`The job "${name}" is running as ${jid}.`);
+}
+
+/** Without them Flink keeps checkpoints in its own memory, and cannot take a savepoint. */
+async function checkStateFolders(flink: string): Promise<void> {
+  const keys = (await callFlink<{ key: string }[]>(flink, "GET", "/jobmanager/config")).map(({ key }) => key);
+  const folders = [
+    /^(execution\.checkpointing|state\.checkpoints)\.dir$/,
+    /^(execution\.checkpointing\.savepoint-|state\.savepoints\.)dir$/,
+  ];
+  if (folders.every((folder) => keys.some((key) => folder.test(key)))) return;
+  throw new UsageError(
+    `Flink has no folders for checkpoints and savepoints. Set "state" under "cloud", such as "s3://bucket/wayside".`,
+  );
 }
 
 /** Stops through a savepoint. With `now`, or when the job cannot take one, it is cancelled and its last checkpoint stays. */

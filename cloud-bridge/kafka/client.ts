@@ -33,8 +33,6 @@ export interface Message {
 export interface Subscription {
   group: string;
   topics: readonly string[];
-  /** Where a group with no offsets starts. */
-  fromBeginning: boolean;
   /** The offsets are committed once this resolves. Until then the partition waits. */
   take(topic: string, messages: readonly Message[]): Promise<void>;
   joined(): void;
@@ -159,7 +157,7 @@ export async function consume(
     const partitions = await countPartitions();
     try {
       await consumer.connect();
-      await consumer.subscribe({ topics, fromBeginning: subscription.fromBeginning });
+      await consumer.subscribe({ topics, fromBeginning: true });
       await consumer.run({
         async eachBatch(payload) {
           const { batch } = payload;

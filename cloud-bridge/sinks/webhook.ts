@@ -34,21 +34,28 @@ export const webhookSink: SinkType<WebhookSettings> = {
   },
 
   async open(settings) {
+    let request: AbortController | undefined;
     return {
       async send(stream, records) {
         const body = `[${records.map((record) => record.json).join(",")}]`;
         const { url, headers } = requestTarget(settings.url, settings.headers);
         headers.set("wayside-stream", stream);
         if (settings.secret) headers.set("wayside-signature", signatureOf(body, settings.secret));
-        const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+        const { signal } = (request = new AbortController());
+        const timer = setTimeout(
+          () => request?.abort(new Error("The webhook did not answer in time.")),
+          REQUEST_TIMEOUT_MS,
+        );
         // Following a redirect would turn the POST into a GET, whose 200 says nothing about the records.
-        const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal });
+        const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal }).finally(() =>
+          clearTimeout(timer),
+        );
         await response.body?.cancel();
         if (response.ok) return;
         const message = `The webhook answered ${response.status} ${response.statusText}`;
         throw REFUSING.has(response.status) ? new Refusal(message) : new Error(message);
       },
-      async close() {},
+      close: async () => request?.abort(),
     };
   },
 };

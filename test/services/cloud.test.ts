@@ -57,7 +57,6 @@ function legs() {
 
 describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
   this.timeout(420_000);
-  this.bail(true);
   const dir = scratch();
   const centre = join(dir, "centre");
   const closers: (() => unknown)[] = [];

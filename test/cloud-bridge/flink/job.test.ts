@@ -1,0 +1,54 @@
+import assert from "node:assert/strict";
+import { SQL_FUNCTIONS } from "../../../cloud-bridge/flink/expression.ts";
+import { compileJob, isJobOf, jobScript } from "../../../cloud-bridge/flink/job.ts";
+import { FUNCTIONS } from "../../../rules/expression/functions.ts";
+import { siteOf } from "../fixtures.ts";
+
+const kafka = { type: "kafka", brokers: ["kafka.example:9092"] };
+const hourly = { id: "hourly", type: "window", window: { size: "1h" }, aggregate: { top: { max: "speed" } } };
+const jobOf = (rules: object[], cloud = {}, sinks: object = { kafka }) =>
+  compileJob(siteOf({ sinks, cloud }, rules), ".");
+
+describe("the Flink job of a site", () => {
+  it("has a SQL form of every function that `compute` can use", () => {
+    assert.deepEqual([...SQL_FUNCTIONS.keys(), "prev"].sort(), [...FUNCTIONS.keys()].sort());
+  });
+
+  it("keeps its name, and so its state, until the queries change", async () => {
+    const other = { ...hourly, id: "other" };
+    const { name } = await jobOf([hourly, other]);
+    assert.equal((await jobOf([other, { ...hourly, where: "speed > 1" }], { parallelism: 4 })).name, name);
+    const changed = await jobOf([other, { ...hourly, aggregate: { top: { min: "speed" } } }]);
+    assert.notEqual(changed.name, name);
+    assert.deepEqual(
+      [changed.name, "wayside", "wayside2 (00000000)"].map((job) => isJobOf(siteOf({}), job)),
+      [true, false, false],
+    );
+  });
+
+  it("keeps state for the longest window and the late horizon", async () => {
+    const { properties } = await jobOf([hourly, { ...hourly, id: "monthly", window: { size: "1mo" } }]);
+    assert.equal(properties["table.exec.state.ttl"], "40d");
+  });
+
+  it("prints no login", async () => {
+    const sasl = { mechanism: "plain", username: "ann", password: "hunter2" };
+    const script = await jobScript(siteOf({ sinks: { kafka: { ...kafka, sasl } } }, [hourly]), ".");
+    assert.match(script, /password="\$\{KAFKA_PASSWORD\}"/);
+    assert.doesNotMatch(script, /hunter2/);
+  });
+
+  const nestedDeeply = { ...hourly, compute: { deep: `top > 1${" == true".repeat(30)}` } };
+  const faults: [string, () => Promise<unknown>, RegExp][] = [
+    ["no window rule", () => jobOf([]), /no window rule/],
+    ["no kafka sink", () => jobOf([hourly], {}, {}), /no kafka sink/],
+    ["two kafka sinks", () => jobOf([hourly], {}, { a: kafka, b: kafka }), /one of the kafka sinks: a, b/],
+    ["a sink without parts", () => jobOf([hourly], {}, { a: { ...kafka, streams: ["events"] } }), /"parts"/],
+    [
+      "an expression whose SQL would be huge",
+      () => jobOf([nestedDeeply]),
+      /"hourly" cannot compute "deep".*nested too deeply/,
+    ],
+  ];
+  for (const [what, compile, message] of faults) it(`is refused for ${what}`, () => assert.rejects(compile, message));
+});

@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { SITE_OPTIONS } from "../../cli/site.ts";
+import { CLOUD_SECTIONS } from "../../cloud-bridge/settings.ts";
+import { SINK_TYPES } from "../../cloud-bridge/sinks/index.ts";
+import { compileSite } from "../../rules/site/compile.ts";
+
+const [sinks, cloud] = ["sinks", "cloud"].map((name) => readFileSync(`docs/${name}.md`, "utf8")) as [string, string];
+
+describe("the pages on sinks and the cloud", () => {
+  it("have only valid examples", () => {
+    const env = {
+      OFFICE_URL: "https://office.example/alarms",
+      OFFICE_SECRET: "s",
+      KAFKA_PASSWORD: "p",
+      DB_PASSWORD: "p",
+    };
+    const examples = [...(sinks + cloud).matchAll(/^```jsonc\n(.*?)^```/gms)];
+    assert.ok(examples.length > 5);
+    for (const [, text] of examples)
+      assert.deepEqual(compileSite(new Map([["wayside.json", text!]]), { ...SITE_OPTIONS, env }).warnings, []);
+  });
+
+  it("name every key", () => {
+    const unnamed = (page: string, properties: any) =>
+      Object.keys(properties).filter((key) => !page.includes(`\`${key}\``));
+    for (const type of Object.values(SINK_TYPES)) assert.deepEqual(unnamed(sinks, type.properties), []);
+    assert.deepEqual(unnamed(sinks, (CLOUD_SECTIONS.consumers.schema as any).additionalProperties.properties), []);
+    assert.deepEqual(unnamed(cloud, CLOUD_SECTIONS.cloud.schema.properties), []);
+  });
+});
