@@ -28,7 +28,7 @@ export class Faults {
         await write();
         return this.set(part, undefined);
       } catch (error) {
-        this.set(part, `The ${part} cannot be written: ${(error as Error).message}`);
+        this.set(part, `The ${part} cannot be written: ${(error as Error).message}.`);
         await this.pause();
       }
     }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { connectAsync } from "mqtt";
 import { later, tempDir, until } from "../gateway/broker/rig.ts";
 import { filesOf } from "../rules/site/files.ts";
@@ -20,6 +21,13 @@ export async function printed(...args: string[]): Promise<any[]> {
   const { status, stdout, stderr } = await wayside(...args);
   assert.equal(status, 0, stderr);
   return stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+}
+
+/** Waits for a value, and shows the difference if it never comes. */
+export async function assertComesTo(read: () => Promise<unknown>, expected: unknown) {
+  let actual: unknown;
+  await until(async () => isDeepStrictEqual((actual = await read()), expected)).catch(() => {});
+  assert.deepEqual(actual, expected);
 }
 
 /** What a gateway and a replay agree on: all but how the record came about. */

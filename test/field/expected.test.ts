@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { startKafka } from "../../scripts/services/kafka.ts";
 import { wayside } from "../cli/process.ts";
-import { newSite, outcome, printed, writeFiles } from "../cli/served.ts";
+import { assertComesTo, newSite, outcome, printed, writeFiles } from "../cli/served.ts";
 import { cleanUp, later, tempDir, until } from "../gateway/broker/rig.ts";
 import { latestOf, readTopic } from "../services/servers.ts";
 
@@ -110,7 +110,7 @@ describe("the expected results of published data", function () {
     assert.equal(status, 0, stderr);
     const events = (await replayed(TRUCK_SITE, file, ...CHINA)).map(outcome);
     assert.equal(events.length, 14);
-    await until(async () => isDeepStrictEqual((await printed("export", dir, "events")).map(outcome), events));
+    await assertComesTo(async () => (await printed("export", dir, "events")).map(outcome), events);
     const inKafka = async (topic: string) =>
       latestOf((await readTopic(broker, topic).catch(() => [])).map(({ record }) => record));
     await until(async () =>

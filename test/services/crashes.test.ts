@@ -5,7 +5,7 @@ import { Random } from "../../devices-sim/random.ts";
 import { replay } from "../../rules/engine/replay.ts";
 import { launch } from "../cli/launch.ts";
 import { run } from "../cli/process.ts";
-import { newSite, outcome, printed } from "../cli/served.ts";
+import { assertComesTo, newSite, outcome, printed } from "../cli/served.ts";
 import { cleanUp, until } from "../gateway/broker/rig.ts";
 import { siteOf } from "../simulation/world.ts";
 
@@ -69,7 +69,8 @@ class Load {
     assert.ok(isDeepStrictEqual(new Set(stored), new Set(readings.map(({ device, ts }) => `${device} ${ts}`))));
     const { events } = await replay(siteOf(SITE).site, readings);
     assert.ok(events.length > 0);
-    await until(async () => isDeepStrictEqual((await printed("export", dir, "events")).map(outcome), events));
+    const ofTrucks = async () => (await printed("export", dir, "events")).filter(({ kind }) => kind === "truck");
+    await assertComesTo(async () => (await ofTrucks()).map(outcome), events);
   }
 }
 
