@@ -18,6 +18,12 @@ export default defineConfig({
     emptyOutDir: true,
     // The pages' content security policy allows files of their own origin, and no data: URL.
     assetsInlineLimit: 0,
-    rolldownOptions: { input: pages },
+    // The map's library is one chunk of a megabyte, and is loaded only by the views that have a map.
+    chunkSizeWarningLimit: 1500,
+    rolldownOptions: {
+      input: pages,
+      // "use client" speaks to React's server components, of which there are none.
+      onLog: (level, log, report) => log.code !== "MODULE_LEVEL_DIRECTIVE" && report(level, log),
+    },
   },
 });

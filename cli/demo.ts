@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import type { Command } from "commander";
+import open from "open";
 import { playDemo } from "../devices-sim/demo.ts";
 import { pairingLink } from "../rules/cab/pairing.ts";
 import { writeDemoSite } from "./demo-site.ts";
@@ -24,7 +25,7 @@ async function preferably(port: number): Promise<number> {
   }
 }
 
-async function show(dir: string, stop: AbortSignal): Promise<void> {
+async function show(dir: string, browse: boolean, stop: AbortSignal): Promise<void> {
   const [mqttPort, httpPort] = [await preferably(1883), await preferably(8080)];
   const running = await runGateway(dir, { host: HOST, mqttPort, httpPort, logLevel: "warn" });
   try {
@@ -38,13 +39,17 @@ async function show(dir: string, stop: AbortSignal): Promise<void> {
       ],
       "demo",
     );
+    const link = `${httpUrl}/#secret=${office}`;
     console.log(`Wayside demo: simulated trucks and meters around Nanchang. Ctrl-C stops it and removes the site.
 
+  Console   ${link}
   Site      ${dir} (edits take effect at once)
   MQTT      ${mqttUrl}, as "office" with the secret ${office}
   HTTP      curl -H "Authorization: Bearer ${office}" ${httpUrl}/api/stats
   Cab page  ${pairingLink(httpUrl, { name: "phone", secret: phone!, device: PHONE_TRUCK })}
 `);
+    // Without a browser, the link is still there to follow.
+    if (browse) open(link).catch(() => {});
     const relay = { url: mqttUrl, name: "sim", secret: sim };
     await playDemo({ relay, viewer: { url: mqttUrl, name: "office", secret: office }, print: console.log }, stop);
   } finally {
@@ -52,17 +57,26 @@ async function show(dir: string, stop: AbortSignal): Promise<void> {
   }
 }
 
-async function demo(): Promise<void> {
+/** Whether a person is watching, on a machine that can show a window. */
+function hasDesktop(): boolean {
+  const { DISPLAY, WAYLAND_DISPLAY, WSL_DISTRO_NAME } = process.env;
+  return (
+    process.stdout.isTTY && (process.platform !== "linux" || Boolean(DISPLAY || WAYLAND_DISPLAY || WSL_DISTRO_NAME))
+  );
+}
+
+async function demo(flags: { open: boolean }): Promise<void> {
   const stop = stopSignal();
   const dir = writeDemoSite();
   process.on("exit", () => rmSync(dir, { recursive: true, force: true }));
-  await show(dir, stop);
+  await show(dir, flags.open && hasDesktop(), stop);
 }
 
 export function register(program: Command): void {
   program
     .command("demo")
-    .description("run a temporary gateway with simulated trucks and meters, and print its alarms")
+    .description("run a temporary gateway with simulated trucks and meters, and open its console")
+    .option("--no-open", "only print the console's link")
     .addHelpText("after", "\nExample:\n  wayside demo")
     .action(demo);
 }

@@ -3,6 +3,7 @@ import { type Bridge, demandOf, startBridge } from "../cloud-bridge/bridge.ts";
 import { type Consumers, startConsumers } from "../cloud-bridge/consumers.ts";
 import { type Gateway, type GatewayOptions, startGateway } from "../gateway/gateway.ts";
 import type { Site } from "../rules/site/site.ts";
+import { flinkReport } from "./flink-report.ts";
 import { SITE_OPTIONS } from "./site.ts";
 
 export interface RunOptions extends Pick<GatewayOptions, "host" | "mqttPort" | "httpPort"> {
@@ -29,6 +30,7 @@ export async function runGateway(dir: string, { logLevel = "info", ...listeners 
   configure(core.site);
   keeper.onChange.add(configure);
   gateway.health.sinkSource = () => bridge.status();
+  gateway.health.cloudSource = async () => ({ consumers: consumers.status(), flink: await flinkReport(core.site) });
   async function stop(): Promise<void> {
     keeper.onChange.delete(configure);
     gateway.health.sinkSource = undefined;

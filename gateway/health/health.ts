@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import { problemText } from "../../rules/site/problems.ts";
 import { formatDuration, HOUR_MS, SECOND_MS } from "../../rules/time/duration.ts";
+import type { CloudReport } from "../api/cloud.ts";
 import type { Core } from "../core.ts";
 import type { SiteKeeper } from "../site/keeper.ts";
 import type { Space } from "../store/space.ts";
@@ -28,6 +29,7 @@ const LOOK_MS = 1000;
 export class Health {
   /** Set by whoever runs the sinks; until then nothing is known of them. */
   sinkSource: (() => SinkReport[]) | undefined = undefined;
+  cloudSource: (() => Promise<CloudReport>) | undefined = undefined;
   /** Why the last scheduled backup failed, if it did. */
   backupFault: string | undefined = undefined;
   private readonly core: Core;

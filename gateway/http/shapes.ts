@@ -36,6 +36,8 @@ export const span = {
   to: about(text, "Before this time."),
 };
 
+export const problems = listOf(shape({ code: text, file: text, line: orNull(integer), message: text }));
+
 const record = { id: text, rev: integer, rule: text, status, start: time };
 export const resultShape = shape({ ...record, key: anyObject, end: time, values: anyObject });
 export const eventShape = shape({

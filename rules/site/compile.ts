@@ -60,6 +60,9 @@ export function compileSite(files: SiteFiles, options: SiteOptions = {}): Site {
   };
 }
 
+/** So that an edit of a rule does not read a large table of devices again. */
+let lastRead: ({ text: string; zone: Zone } & ReturnType<typeof readDevices>) | undefined;
+
 function deviceTable([first, second]: [string, string][], zone: Zone, findings: Findings): DeviceTable {
   if (!first) return { columns: [], rows: new Map() };
   if (second) {
@@ -70,7 +73,9 @@ function deviceTable([first, second]: [string, string][], zone: Zone, findings: 
       message: `There is a ${first[0]} too. Keep one.`,
     });
   }
-  const { table, problems, warnings } = readDevices(first[1], zone);
+  const [, text] = first;
+  if (lastRead?.text !== text || lastRead.zone !== zone) lastRead = { text, zone, ...readDevices(text, zone) };
+  const { table, problems, warnings } = lastRead;
   findings.warnings.push(...warnings);
   findings.problems = findings.problems.concat(problems);
   return table;

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { readFenceSet } from "../geo/fence-file.ts";
 import type { FenceSet } from "../geo/fence.ts";
 import { LIMITS } from "../limits.ts";
+import { fenceSetName } from "./layout.ts";
 import type { Findings } from "./problems.ts";
 import type { Settings } from "./settings.ts";
 import { suggestion } from "./suggest.ts";
@@ -27,7 +28,7 @@ export function readFenceSets(
   for (const [file, text] of files) {
     const refuse = (code: string, message: string): void =>
       void findings.problems.push({ code, file, line: null, message });
-    const name = file.slice(file.lastIndexOf("/") + 1, file.lastIndexOf("."));
+    const name = fenceSetName(file);
     if (sets.has(name)) {
       refuse("duplicate", `Another file already makes the fence set "${name}". Rename one of them.`);
       continue;

@@ -18,3 +18,8 @@ export function roleOf(path: string): FileRole | undefined {
   if (/(^|\/)[.~#]/.test(path)) return undefined;
   return ROLES.find(([pattern]) => pattern.test(path))?.[1];
 }
+
+/** A set of fences is named after its file. */
+export function fenceSetName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1, path.lastIndexOf("."));
+}

@@ -1,11 +1,22 @@
 import files from "@fastify/static";
+import { writtenSettings } from "../../api/site-outline.ts";
 import { PAGES_DIR } from "../../pages.ts";
 import type { RouteModule } from "../route.ts";
 
 /** The pages hold no data, so anyone may load them; what they fetch takes a credential. */
-export const pageRoutes: RouteModule = (app) => {
+export const pageRoutes: RouteModule = (app, { gateway }) => {
   void app.register(files, { root: PAGES_DIR, serve: false });
   const options = { config: { right: "anyone" }, schema: { hide: true } } as const;
+
+  for (const path of ["/", "/console/*"]) {
+    app.get(path, options, (_request, reply) => {
+      const tiles = /^https?:\/\/[\w.:-]+(?=\/)/.exec(writtenSettings(gateway.core).console?.tiles ?? "")?.[0];
+      // The components and the editor add style elements. Tile servers want to know which site is asking.
+      const more = `style-src 'self' 'unsafe-inline';connect-src 'self' ${tiles ?? ""}`;
+      reply.header("content-security-policy", `${String(reply.getHeader("content-security-policy"))};${more}`);
+      return reply.header("referrer-policy", "strict-origin").sendFile("console/index.html");
+    });
+  }
 
   app.get("/cab", options, (_request, reply) => reply.sendFile("cab-page/index.html"));
 

@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { constants, setPriority } from "node:os";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { compileSite } from "../../rules/site/compile.ts";
+import type { Site, SiteFiles } from "../../rules/site/site.ts";
+import { Archive } from "../store/archive.ts";
+import { closeDisk, snapshotDisk } from "../store/disk.ts";
+import { backtest, type Difference } from "./backtest.ts";
+
+export interface Order {
+  dataDir: string;
+  present: SiteFiles;
+  draft: SiteFiles;
+  fromMs: number;
+  toMs: number;
+  device: string | undefined;
+}
+
+export type News = { readings: number } | { difference: Difference };
+
+const READINGS_PER_REPORT = 20_000;
+
+async function run({ dataDir, present, draft, ...span }: Order): Promise<Difference> {
+  const compile = (files: SiteFiles): Site => compileSite(files, { env: process.env, offline: true });
+  const disk = snapshotDisk(dataDir);
+  try {
+    const archive = new Archive(disk);
+    let readings = 0;
+    return await backtest(compile(present), compile(draft), async (take) => {
+      for (const reading of archive.readingsByDevice(span)) {
+        take(reading);
+        if (++readings % READINGS_PER_REPORT !== 0) continue;
+        tell({ readings });
+        await nextTurn();
+      }
+    });
+  } finally {
+    await closeDisk(disk);
+  }
+}
+
+/** Sending fails only when the gateway has let go, which ends this process anyway. */
+function tell(news: News): void {
+  process.send?.(news, undefined, {}, () => {});
+}
+
+// The process of one backtest. It reads a snapshot of the store, and gets the processor when the gateway can spare it.
+// It is ended by a disconnection and not by a signal, so that it gives up its place among the store's readers.
+process.on("disconnect", () => process.exit());
+setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+const [order] = (await once(process, "message")) as [Order];
+tell({ difference: await run(order) });

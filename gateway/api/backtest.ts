@@ -1,0 +1,87 @@
+import { replay, type Replayed, type Scan } from "../../rules/engine/replay.ts";
+import type { Reading } from "../../rules/reading.ts";
+import type { EventRecord } from "../../rules/records.ts";
+import type { Site } from "../../rules/site/site.ts";
+
+export interface RuleDifference {
+  rule: string;
+  /** How many events it raises under the rules in force, and under the draft. */
+  present: number;
+  draft: number;
+  added: number;
+  removed: number;
+  /** Events that start as before, but differ in level, or in when they are raised or end. */
+  changed: number;
+}
+
+export interface Difference {
+  readings: number;
+  devices: number;
+  /** The rules whose events differ. */
+  rules: RuleDifference[];
+  /** The newest events of each sort, as the draft has them unless it removes them. */
+  added: EventRecord[];
+  removed: EventRecord[];
+  changed: EventRecord[];
+  /** By rule: how many readings the draft could not judge for want of a value, where that is more than before. */
+  skipped: { rule: string; readings: number }[];
+}
+
+const LISTED_EVENTS = 500;
+
+/** Reading history costs more than judging it, so both replays share their first pass. */
+function sharedByTwo(scan: Scan): Scan {
+  let calls = 0;
+  let waiting: { take: (reading: Reading) => void; follow: (pass: ReturnType<Scan>) => void } | undefined;
+  return (take) => {
+    if (++calls > 2) return scan(take);
+    if (!waiting) return new Promise<void>((follow) => (waiting = { take, follow }));
+    const other = waiting.take;
+    const pass = scan((reading) => {
+      other(reading);
+      take(reading);
+    });
+    waiting.follow(pass);
+    return pass;
+  };
+}
+
+function compare(present: Replayed, draft: Replayed): Difference {
+  const rules = new Map<string, RuleDifference>();
+  const lists = { added: [] as EventRecord[], removed: [] as EventRecord[], changed: [] as EventRecord[] };
+  const count = (event: EventRecord, what: Exclude<keyof RuleDifference, "rule">): void => {
+    const { rule } = event;
+    const row = rules.get(rule) ?? { rule, present: 0, draft: 0, added: 0, removed: 0, changed: 0 };
+    rules.set(rule, row);
+    row[what] += 1;
+    if (what !== "present" && what !== "draft" && lists[what].length < LISTED_EVENTS) lists[what].push(event);
+  };
+  const before = new Map(present.events.toReversed().map((event) => [event.id, event]));
+  for (const event of before.values()) count(event, "present");
+  for (const event of draft.events.toReversed()) {
+    const old = before.get(event.id);
+    before.delete(event.id);
+    count(event, "draft");
+    if (!old) count(event, "added");
+    else if (old.level !== event.level || old.raised !== event.raised || old.end !== event.end) count(event, "changed");
+  }
+  for (const event of before.values()) count(event, "removed");
+  return {
+    readings: draft.readings,
+    devices: draft.devices,
+    rules: [...rules.values()].filter(({ added, removed, changed }) => added + removed + changed > 0),
+    ...lists,
+    skipped: [...draft.skipped].flatMap(([rule, readings]) =>
+      readings > (present.skipped.get(rule) ?? 0) ? [{ rule, readings }] : [],
+    ),
+  };
+}
+
+/** What a draft would have raised on the same readings, against the rules in force. */
+export async function backtest(present: Site, draft: Site, scan: Scan): Promise<Difference> {
+  const shared = sharedByTwo(scan);
+  // A window rule that raises nothing can make no difference to events.
+  const run = (site: Site): Promise<Replayed> =>
+    replay({ ...site, rules: site.rules.filter(({ raises }) => raises !== false) }, shared);
+  return compare(...(await Promise.all([run(present), run(draft)])));
+}

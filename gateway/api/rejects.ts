@@ -1,0 +1,57 @@
+import { iso } from "../../rules/records.ts";
+import { REJECTS } from "../store/checkpoint.ts";
+import type { Reject } from "../store/journal.ts";
+import type { Store } from "../store/store.ts";
+import { type Key, readJson } from "../store/table.ts";
+import { type Page, type Paging, pageOf, positionOf } from "./page.ts";
+
+export interface ListedReject extends Pick<Reject, "code" | "cause" | "kind" | "device" | "topic" | "payload"> {
+  arrived: string;
+}
+
+interface Kept {
+  epoch: number;
+  serial: number;
+  reject: Reject | undefined;
+}
+
+const PAYLOAD_CHARS = 2000;
+const KEYS_AT_ONCE = 256;
+
+/** Newest first. Those in memory are numbered as their checkpoint will store them, so a cursor outlives it. */
+function* rejectsBefore(store: Store, epoch: number, serial: number): Generator<Kept> {
+  const recent: [number, Reject[]][] = [
+    [store.journal.epoch + 1, store.rejects],
+    [store.journal.epoch, store.frozenRejects],
+  ];
+  let to: Key = [epoch, serial];
+  for (const [own, rejects] of recent.filter(([own]) => own <= epoch)) {
+    for (let index = Math.min(rejects.length, own === epoch ? serial : Infinity) - 1; index >= 0; index--) {
+      to = [own, index];
+      yield { epoch: own, serial: index, reject: rejects[index] };
+    }
+  }
+  const { state } = store.disk;
+  for (let count = KEYS_AT_ONCE; count === KEYS_AT_ONCE; ) {
+    const keys = state.keys({ prefix: [REJECTS], to, reverse: true, limit: KEYS_AT_ONCE });
+    for (const key of keys) {
+      to = key.slice(1);
+      yield { epoch: key[1] as number, serial: key[2] as number, reject: readJson<Reject>(state, key) };
+    }
+    count = keys.length;
+  }
+}
+
+export function listRejects(store: Store, query: Paging & { device?: string }): Promise<Page<ListedReject>> {
+  const [epoch, serial] = positionOf(query.cursor) ?? [Number.MAX_SAFE_INTEGER, 0];
+  return pageOf(
+    rejectsBefore(store, epoch, Number(serial) || 0),
+    query.limit,
+    (kept) => [kept.epoch, kept.serial],
+    ({ reject }) => {
+      if (!reject || (query.device ?? reject.device) !== reject.device) return undefined;
+      const { arrivedMs, code, cause, kind, device, topic, payload } = reject;
+      return { arrived: iso(arrivedMs), code, cause, kind, device, topic, payload: payload.slice(0, PAYLOAD_CHARS) };
+    },
+  );
+}

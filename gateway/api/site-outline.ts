@@ -1,0 +1,95 @@
+import { parse } from "jsonc-parser";
+import type { FenceSettings } from "../../rules/geo/fence-file.ts";
+import type { Level } from "../../rules/records.ts";
+import { fenceSetName, roleOf } from "../../rules/site/layout.ts";
+import { SETTINGS_FILE } from "../../rules/site/settings.ts";
+import type { Problem } from "../../rules/site/site.ts";
+import type { Rule, RuleSpec } from "../../rules/types/rule.ts";
+import type { Core } from "../core.ts";
+import type { SiteKeeper } from "../site/keeper.ts";
+
+export interface ConsoleSettings {
+  tiles?: string;
+  attribution?: string;
+}
+
+export interface FenceSetOutline extends FenceSettings {
+  name: string;
+  path: string;
+  digest: string;
+  fences: number;
+}
+
+export interface SiteOutline extends ConsoleSettings {
+  version: number;
+  name: string | null;
+  zone: string;
+  kinds: { name: string; fields: readonly string[] }[];
+  /** The columns of devices.csv. */
+  attributes: readonly string[];
+  fenceSets: FenceSetOutline[];
+  /** Why the files as they are now are not in force. */
+  problems: readonly Problem[];
+  warnings: readonly Problem[];
+}
+
+export interface ListedRule {
+  id: string;
+  type: string;
+  kind: string;
+  level: Level;
+  /** With its preset merged in. */
+  spec: RuleSpec;
+  /** Of a window rule: the names in its rows' `key` and `values`. */
+  columns?: { key: readonly string[]; values: string[] };
+}
+
+interface WrittenSettings {
+  name?: string;
+  console?: ConsoleSettings;
+  fences?: Record<string, FenceSettings>;
+}
+
+const MOST_PROBLEMS = 200;
+
+/** wayside.json in force, with `${NAME}` as it was written. Nothing is shown from the expanded settings. */
+export function writtenSettings({ store, siteVersion }: Core): WrittenSettings {
+  const text = store.versions.file(siteVersion, SETTINGS_FILE) ?? "";
+  return (parse(text.replace(/^\uFEFF/, "")) as WrittenSettings | undefined) ?? {};
+}
+
+/** A message about wayside.json may quote a sink's settings. */
+export function problemsFor(admin: boolean, problems: readonly Problem[]): Problem[] {
+  return problems
+    .slice(0, MOST_PROBLEMS)
+    .map((problem) =>
+      admin || problem.file !== SETTINGS_FILE ? problem : { ...problem, message: "An admin can see what is wrong." },
+    );
+}
+
+export function outlineOf(core: Core, keeper: SiteKeeper, admin: boolean): SiteOutline {
+  const { site, siteVersion: version } = core;
+  const written = writtenSettings(core);
+  const settingsBySet = new Map(Object.entries(written.fences ?? {}));
+  const files = Object.entries(core.store.versions.find(version)?.digests ?? {});
+  return {
+    version,
+    name: written.name ?? null,
+    zone: site.zone,
+    ...written.console,
+    kinds: [...site.kinds.values()].map(({ name, fields }) => ({ name, fields })),
+    attributes: site.devices.columns,
+    fenceSets: files.flatMap(([path, digest]) => {
+      const name = fenceSetName(path);
+      const set = roleOf(path) === "fences" && site.fences.get(name);
+      return set ? [{ ...settingsBySet.get(name), name, path, digest, fences: set.fences.length }] : [];
+    }),
+    problems: problemsFor(admin, keeper.problems),
+    warnings: problemsFor(admin, site.warnings),
+  };
+}
+
+export function listedRule({ id, type, kind, level, spec, window }: Rule): ListedRule {
+  const values = window && [...window.aggregates, ...window.compute].map(({ name }) => name);
+  return { id, type, kind, level, spec, ...(values && { columns: { key: window.groupBy, values } }) };
+}

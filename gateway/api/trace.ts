@@ -1,0 +1,120 @@
+import { rounded } from "../../rules/aggregates/tally.ts";
+import { Collector } from "../../rules/engine/outputs.ts";
+import type { Track } from "../../rules/engine/track.ts";
+import { TrackRun } from "../../rules/engine/track-run.ts";
+import { markBefore } from "../../rules/engine/trail.ts";
+import { numberIn, type Sample } from "../../rules/enrich/sample.ts";
+import { iso } from "../../rules/records.ts";
+import type { Core } from "../core.ts";
+import { type Curve, curvesOf, SPEED } from "./curves.ts";
+import { inSlices } from "./slices.ts";
+
+/** A device's readings as the rules saw them, thinned out for a chart and a map. The lists run side by side. */
+export interface Trace {
+  /** Epoch milliseconds. */
+  times: number[];
+  /** Longitude and latitude of good fixes. */
+  fixes: ([number, number] | null)[];
+  series: { name: string; values: (number | null)[]; threshold?: (number | null)[] }[];
+  /** Points further apart than this have silence between them. */
+  gapMs: number;
+  /** Where a very long trace was cut off: the `from` for the rest. */
+  next: string | null;
+}
+
+interface Point {
+  ts: number;
+  fix: [number, number] | null;
+  values: (number | null)[];
+  thresholds: (number | null)[];
+}
+
+const BUCKETS = 400;
+const MOST_CURVES = 12;
+const MOST_READINGS = 200_000;
+const NOT_CHARTED = new Set(["ts", "seq", "id", "device", "driver", "lat", "lon", "heading", "speed"]);
+
+function figure(value: unknown): number | null {
+  const number = numberIn(value);
+  return number === undefined ? null : rounded(number);
+}
+
+/** Keeps a bucket's ends and each curve's extremes, so that no peak is lost. */
+function thinned(bucket: Point[], curves: number): Point[] {
+  const kept = new Set([bucket[0], bucket.at(-1), bucket.find(({ fix }) => fix)]);
+  for (let curve = 0; curve < curves; curve++) {
+    let [low, high]: (Point | undefined)[] = [];
+    for (const point of bucket) {
+      const value = point.values[curve] ?? Number.NaN;
+      if (value < (low?.values[curve] ?? Infinity)) low = point;
+      if (value > (high?.values[curve] ?? -Infinity)) high = point;
+    }
+    kept.add(low).add(high);
+  }
+  return bucket.filter((point) => kept.has(point));
+}
+
+/** Adds a curve for each number that a device sends. */
+function discover(curves: Curve[], { fields }: Sample): void {
+  for (const name in fields) {
+    if (curves.length === MOST_CURVES) return;
+    if (typeof fields[name] !== "number" || NOT_CHARTED.has(name) || curves.some((each) => each.name === name))
+      continue;
+    curves.push({ name, value: (sample) => sample.fields[name] });
+  }
+}
+
+/** Charts what `rule` judges, in its version of the time `rule.atMs`, or else every number that the device sends. */
+export async function traceOf(
+  core: Core,
+  track: Track,
+  { fromMs, toMs }: { fromMs: number; toMs: number },
+  rule?: { id: string; atMs: number },
+): Promise<Trace> {
+  const { versions, shelf, history } = core.store;
+  const judge = rule && track.editionAt(rule.atMs, versions).rules.get(rule.id);
+  const own = judge ? curvesOf(judge) : [];
+  const curves = own.length > 0 ? own : [SPEED];
+  const bucketMs = Math.max(1, (toMs - fromMs) / BUCKETS);
+  const points: Point[] = [];
+  let bucket: Point[] = [];
+  const inspect = (sample: Sample): void => {
+    const { ts, fix, hasFix } = sample;
+    if (own.length === 0) discover(curves, sample);
+    if (ts - (bucket[0]?.ts ?? ts) >= bucketMs) points.push(...thinned(bucket.splice(0), curves.length));
+    else if (bucket.length === 1000) bucket = thinned(bucket, curves.length);
+    bucket.push({
+      ts,
+      fix: hasFix && fix ? [fix.lon, fix.lat] : null,
+      values: curves.map(({ value }) => figure(value(sample))),
+      thresholds: own.map(({ threshold }) => figure(threshold?.(sample))),
+    });
+  };
+
+  const base = markBefore(shelf, track, fromMs);
+  const run = new TrackRun(track, versions, base?.state);
+  const out = new Collector(versions.current, false);
+  let [count, lastMs] = [0, fromMs];
+  let next: string | null = null;
+  await inSlices(history.between(track.name, base ? base.time + 1 : fromMs, toMs - 1), (reading) => {
+    if (++count > MOST_READINGS && reading.ts > lastMs) next = iso(reading.ts);
+    else run.step(reading, track.editionAt(reading.ts, versions), out, reading.ts < fromMs ? undefined : inspect);
+    lastMs = Math.max(lastMs, reading.ts);
+    out.take();
+    return next === null;
+  });
+  points.push(...thinned(bucket, curves.length));
+
+  const series = curves.map(({ name, threshold }, index) => ({
+    name,
+    values: points.map(({ values }) => values[index] ?? null),
+    ...(threshold && { threshold: points.map(({ thresholds }) => thresholds[index] ?? null) }),
+  }));
+  return {
+    times: points.map(({ ts }) => ts),
+    fixes: points.map(({ fix }) => fix),
+    series: series.filter(({ values }) => values.some((value) => value !== null)),
+    gapMs: Math.ceil(Math.max(bucketMs, core.site.kinds.get(track.kind)?.maxGapMs ?? 0)),
+    next,
+  };
+}

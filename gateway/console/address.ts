@@ -1,0 +1,25 @@
+import { useSearchParams } from "wouter";
+import { type Query, urlOf } from "./api.ts";
+
+/** Names go into the query, where any text is safe. */
+export const links = {
+  event: (id: string): string => `/console/events/${id}`,
+  events: (query: Query): string => urlOf("/console/events", query),
+  device: (id: string, query: Query = {}): string => urlOf("/console/devices", { id, ...query }),
+  rule: (rule: string): string => urlOf("/console/rules", { rule }),
+  report: (rule: string, key?: string): string => urlOf("/console/reports", { rule, key }),
+};
+
+/** What a view shows is kept in its address. A value that is absent is "". */
+export function useAddress(): [get: (name: string) => string, set: (values: Record<string, string | null>) => void] {
+  const [search, setSearch] = useSearchParams();
+  function set(values: Record<string, string | null>): void {
+    const next = new URLSearchParams(location.search);
+    for (const [name, value] of Object.entries(values)) {
+      if (value) next.set(name, value);
+      else next.delete(name);
+    }
+    setSearch(next, { replace: true });
+  }
+  return [(name) => search.get(name) ?? "", set];
+}

@@ -1,0 +1,114 @@
+import { useQueries } from "@tanstack/react-query";
+import type { Feature } from "geojson";
+import { type ReactNode, useMemo } from "react";
+import { readFile } from "../editing/files.ts";
+import { useSite } from "../site.tsx";
+import { useDark } from "../theme.ts";
+import { nameOf, outlineOf, positionsOf, propertyOf, readFences } from "./fence-shapes.ts";
+import { type Layer, useLayers } from "./map-view.tsx";
+import { collection, featureOf, LABEL_FONT, paletteOf } from "./style.ts";
+
+export interface DrawnSet {
+  name: string;
+  nameProperty?: string | undefined;
+  features: Feature[];
+}
+
+const SET_INK = ["#7c8ba1", "#3b82f6", "#a855f7", "#06a5c4", "#b5791f", "#d6559b"];
+/** The map's width at zoom 0, in metres a pixel at the equator. */
+const METRES_PER_PIXEL = 78_271.5;
+
+export function inkOfSet(index: number): string {
+  return SET_INK[index % SET_INK.length] as string;
+}
+
+const loaded = (results: { data: DrawnSet | undefined }[]): DrawnSet[] => results.flatMap(({ data }) => data ?? []);
+
+/** The sets in force, as far as they have loaded. */
+export function useFenceSets(): DrawnSet[] {
+  const { version, fenceSets } = useSite().site;
+  return useQueries({
+    queries: fenceSets.map(({ name, path, digest, datum, nameProperty }) => ({
+      queryKey: ["fences", path, digest, datum, nameProperty],
+      queryFn: async () => ({
+        name,
+        nameProperty,
+        features: readFences(path, (await readFile(path, version)).text ?? "[]", datum),
+      }),
+      staleTime: Infinity,
+      structuralSharing: false,
+    })),
+    combine: loaded,
+  });
+}
+
+function layersOf(dark: boolean): Layer[] {
+  const isLine = ["==", ["geometry-type"], "LineString"] as never;
+  const isArea = ["==", ["geometry-type"], "Polygon"] as never;
+  const width = [
+    "interpolate",
+    ["exponential", 2],
+    ["zoom"],
+    0,
+    ["get", "pixels"],
+    22,
+    ["*", 2 ** 22, ["get", "pixels"]],
+  ] as never;
+  const ink = ["get", "ink"] as never;
+  return [
+    { id: "fence-areas", type: "fill", filter: isArea, paint: { "fill-color": ink, "fill-opacity": 0.09 } },
+    {
+      id: "fence-corridors",
+      type: "line",
+      filter: isLine,
+      layout: { "line-cap": "round", "line-join": "round" },
+      paint: { "line-color": ink, "line-opacity": 0.18, "line-width": width },
+    },
+    { id: "fence-edges", type: "line", paint: { "line-color": ink, "line-width": 1.25, "line-opacity": 0.8 } },
+    {
+      id: "fence-names",
+      type: "symbol",
+      filter: ["all", ["has", "label"], [">=", ["zoom"], ["get", "fromZoom"]]],
+      layout: {
+        "text-field": ["get", "label"],
+        "text-font": LABEL_FONT,
+        "text-size": 12,
+        "text-variable-anchor": ["center", "bottom", "top"],
+        "text-radial-offset": 1,
+      },
+      paint: { "text-color": ink, "text-halo-color": paletteOf(dark).land, "text-halo-width": 1.5 },
+    },
+  ];
+}
+
+function drawn({ name: set, features, nameProperty }: DrawnSet, ink: string): Feature[] {
+  return features.flatMap((feature, index) => {
+    const outline = outlineOf(feature);
+    if (!outline) return [];
+    let [west, east, south, north] = [Infinity, -Infinity, Infinity, -Infinity];
+    for (const [lon = 0, lat = 0] of positionsOf(outline)) {
+      [west, east, south, north] = [
+        Math.min(west, lon),
+        Math.max(east, lon),
+        Math.min(south, lat),
+        Math.max(north, lat),
+      ];
+    }
+    const middle = [(west + east) / 2, (south + north) / 2] as [number, number];
+    const pixels =
+      (2 * Number(propertyOf(feature, "radius") ?? 0)) / METRES_PER_PIXEL / Math.cos((middle[1] * Math.PI) / 180);
+    // A name shows once its fence is some pixels across.
+    const fromZoom = Math.floor(Math.log2(4 / Math.max(east - west, north - south, 1e-5)));
+    return [
+      featureOf(outline, { ink, set, index, pixels }),
+      featureOf({ type: "Point", coordinates: middle }, { ink, fromZoom, label: nameOf(feature, index, nameProperty) }),
+    ];
+  });
+}
+
+export function FenceLayer({ sets }: { sets: DrawnSet[] }): ReactNode {
+  const dark = useDark();
+  const data = useMemo(() => collection(sets.flatMap((set, index) => drawn(set, inkOfSet(index)))), [sets]);
+  useLayers("fences", () => layersOf(dark), data);
+  return null;
+}

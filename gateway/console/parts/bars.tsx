@@ -1,0 +1,28 @@
+import { Progress } from "@mantine/core";
+import type { ReactNode } from "react";
+
+export interface Bar {
+  name: string;
+  value: number;
+  text: string;
+  note?: string;
+  color?: string;
+}
+
+/** `full` is the value that fills a bar; the default is the largest. */
+export function Bars({ bars, full }: { bars: Bar[]; full?: number | undefined }): ReactNode {
+  const scale = Math.max(full ?? 0, ...bars.map(({ value }) => Math.abs(value))) || 1;
+  return (
+    <ul className="bars">
+      {bars.map(({ name, value, text, note, color = "teal.7" }) => (
+        <li key={name}>
+          <span className="bar-name">
+            {name} <small>{note}</small>
+          </span>
+          <Progress value={(100 * Math.abs(value)) / scale} color={color} size="md" aria-label={name} />
+          <b>{text}</b>
+        </li>
+      ))}
+    </ul>
+  );
+}
