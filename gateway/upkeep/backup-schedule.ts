@@ -50,7 +50,7 @@ export class BackupSchedule {
     const times = task.getNextRuns(8).map(Number);
     const longestGapMs = Math.max(...times.slice(1).map((time, index) => time - (times[index] as number)));
     this.tasks = [task, schedule("7 * * * *", () => this.run(backup, longestGapMs), options)];
-    this.run(backup, longestGapMs);
+    void Promise.resolve(this.running).then(() => plan === this.plan && this.run(backup, longestGapMs));
   }
 
   async stop(): Promise<void> {
@@ -60,6 +60,7 @@ export class BackupSchedule {
   }
 
   private run(settings: BackupSettings, ifOlderMs: number): void {
+    if (this.stopping.signal.aborted) return;
     this.running ??= this.take(settings, ifOlderMs)
       .catch(({ stderr, message }: Error & { stderr?: string }) => {
         if (this.stopping.signal.aborted) return;

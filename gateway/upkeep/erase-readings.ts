@@ -128,7 +128,7 @@ export async function eraseDriverReadings(core: Core, pace: Pace, driver: Subjec
     // All of this goes into one checkpoint: half of it could not be found again after a crash.
     for (const change of changes) store.amend(change);
     engine.registry.edit(track);
-    track.run = new TrackRun(track, store.versions, driver.scrub(track.run.save()));
+    track.run = track.run.without(driver.id, (json) => driver.scrub(json));
     engine.mark(track);
     settleFloor(engine, track, track.newest);
     track.urgency = URGENCY.now;

@@ -1,5 +1,5 @@
 import type { EventRecord, RecordStream } from "../../rules/records.ts";
-import type { Telling } from "../cab/telling.ts";
+import { TELLINGS, type Telling } from "../cab/telling.ts";
 import type { Core } from "../core.ts";
 import type { SetAside } from "../store/archive.ts";
 import { REJECTS } from "../store/checkpoint.ts";
@@ -66,7 +66,13 @@ export async function eraseRevisions(core: Core, pace: Pace, subject: Subject): 
     if (subject.conceal(JSON.stringify(event)) === undefined) continue;
     scribe.put(key, undefined);
     if (readRecord(scribe, "events", event.id)?.status === "retracted") dropTelling(core, event.id, undefined);
-    else core.announcer.retell(event.id, (telling) => scrubTelling(telling, subject));
+    if (++count % BATCH === 0) await pace.wait(scribe.written());
+  }
+  // An event also has the alerts of those that it replaced.
+  for (const { key, value } of scan(scribe.table, { prefix: [TELLINGS] })) {
+    await pace.breathe();
+    if (!subject.isNamedIn(value.toString())) continue;
+    core.announcer.retell(key[1] as string, (telling) => scrubTelling(telling, subject));
     if (++count % BATCH === 0) await pace.wait(scribe.written());
   }
 }

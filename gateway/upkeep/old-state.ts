@@ -49,13 +49,21 @@ function goneThrough(core: Core, track: Track, terms: Terms): number {
   return isSpent(core, track, terms) ? NEVER : Math.min(track.floor, oldestBlock(core, track)?.[2] ?? NEVER);
 }
 
-function isFinished({ clock, store }: Core, group: Group, goneMs: number, { idleMs }: Terms): boolean {
+/** What a timer has closed stays among the provisional outputs, but is not open. */
+function hasOpen({ store }: Core, { live }: Track | Group): boolean {
+  return live.map(parseAddress).some(({ type, name }) => {
+    return (type === "events" || type === "results") && readRecord(store.scribe, type, name)?.status === "open";
+  });
+}
+
+function isFinished(core: Core, group: Group, goneMs: number, { idleMs }: Terms): boolean {
+  const { clock, store } = core;
   const now = group.witnesses.length > 0 ? group.clock(clock) : NEVER;
   const waits = Number.isFinite(group.deadline) && group.deadline > now;
-  if (waits || group.stale || group.rewinding || group.live.length > 0) return false;
+  if (waits || group.stale || group.rewinding) return false;
   const last = store.shelf.before(group.parts, NEVER);
   const lastMs = last ? (((JSON.parse(last.value) as Part)[2] as { end?: number }).end ?? last.time) : group.floor;
-  return lastMs <= goneMs && now - lastMs > idleMs;
+  return lastMs <= goneMs && now - lastMs > idleMs && !hasOpen(core, group);
 }
 
 /** Drops the parts and marks of groups that go back further than the readings do, and groups with nothing left. */
@@ -85,16 +93,13 @@ export async function trimGroups(
   }
 }
 
-function holdsNothing({ site, store }: Core, track: Track): boolean {
+function holdsNothing(core: Core, track: Track): boolean {
+  const { site } = core;
   if (!track.heard) return track.live.length === 0 && !site.devices.rows.has(track.device);
-  const isOpen = (address: string): boolean => {
-    const { type, name } = parseAddress(address);
-    return type === "events" && readRecord(store.scribe, type, name)?.status === "open";
-  };
   // Its silence may count towards a group's outage, which its next reading has to end.
   const missed = track.live.length > 0 && site.rules.some((rule) => rule.coversListed && rule.kind === track.kind);
-  const watched = [...(track.watchers ?? [])].some(({ live }) => live.length > 0);
-  return !missed && !watched && !Number.isFinite(track.dueAt) && !track.live.some(isOpen);
+  const open = [track, ...(track.watchers ?? [])].some((trail) => hasOpen(core, trail));
+  return !missed && !open && !Number.isFinite(track.dueAt);
 }
 
 /** Removes the devices that have long been silent, and have no reading left and nothing open. */

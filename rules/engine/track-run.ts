@@ -67,7 +67,7 @@ export class TrackRun {
     const run = new TrackRun(this.track, this.editions, scrub(this.save()));
     const { state } = run;
     if (this.state.driver?.name === driver) state.motion = null;
-    const last = state.ts === null ? null : { ts: state.ts, place: run.place() };
+    const last = state.ts === null ? null : { ts: state.ts, place: run.place(), speed: 0 };
     for (const [index, { detector, window }] of this.plan.rules.entries()) {
       const own = JSON.stringify(this.state.rules[index]);
       if (!window && scrub(own) !== own) state.rules[index] = detector.start(this.track.device, last);
