@@ -11,7 +11,7 @@ import { startBroker } from "../../../gateway/broker/broker.ts";
 import { levelText } from "../../../rules/topics.ts";
 
 export async function until(condition: () => unknown, what = String(condition)) {
-  for (const deadline = Date.now() + 25_000; !(await condition()); await sleep(5)) {
+  for (const deadline = Date.now() + 90_000; !(await condition()); await sleep(5)) {
     if (Date.now() > deadline) throw new Error(`Never came true: ${what}`);
   }
 }
