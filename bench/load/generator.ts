@@ -4,12 +4,13 @@ import { Random } from "../../devices-sim/random.ts";
 import type { Fleet, Login, Totals } from "./load.ts";
 import { Sender } from "./sender.ts";
 import { Tracker } from "./tracker.ts";
+import { Wire } from "./wire.ts";
 
 /** Fewer than a listening socket queues. */
 const CONNECTING_AT_ONCE = 50;
 /** One reading in this many has the button pressed. It is prime, so that the presses go round all trucks. */
 const PRESS_EVERY = 101;
-const ALERT_PATIENCE_MS = 60_000;
+const PATIENCE_MS = 60_000;
 
 export interface Flood {
   inFlight: number;
@@ -29,6 +30,7 @@ export interface Steady {
 }
 
 const random = new Random(1);
+const reconnecting = new Set<Sender>();
 let trackers: Tracker[] = [];
 let senders: Sender[] = [];
 let latencies: number[] = [];
@@ -37,9 +39,11 @@ let turn = 0;
 let stopping = false;
 
 async function reconnect(sender: Sender): Promise<void> {
-  if (!sender.wire.open) return;
+  if (reconnecting.has(sender)) return;
+  reconnecting.add(sender);
   await sender.wire.close();
   await connect(sender);
+  reconnecting.delete(sender);
 }
 
 const generator = {
@@ -90,11 +94,7 @@ const generator = {
       }
     }
     await Promise.all(reconnections);
-    const deadline = performance.now() + ALERT_PATIENCE_MS;
-    while (senders.some(({ presses, wire }) => presses.length > 0 || wire.inFlight > 0)) {
-      if (performance.now() > deadline) throw new Error("Wrong output: an alert or an acknowledgement never came.");
-      await sleep(5);
-    }
+    while (senders.some(({ presses, wire }) => presses.length > 0 || wire.inFlight > 0)) await sleep(5);
     return latencies;
   },
 
@@ -120,6 +120,12 @@ const generator = {
 export type Generator = typeof generator;
 
 process.on("message", async ({ id, method, args }: { id: number; method: keyof Generator; args: unknown[] }) => {
+  let { reads } = Wire;
+  const watchdog = setInterval(() => {
+    if (Wire.reads === reads) throw new Error("Wrong output: an answer, an alert or an acknowledgement never came.");
+    reads = Wire.reads;
+  }, PATIENCE_MS);
   process.send!({ id, result: await Reflect.apply(generator[method], generator, args) });
+  clearInterval(watchdog);
 });
 process.on("disconnect", () => process.exit());

@@ -19,6 +19,8 @@ function packet(type: number, flags: number, ...parts: Buffer[]): Buffer {
 
 /** As little of an MQTT 3.1.1 client as a benchmark needs. Anything unexpected throws, which ends the load generator. */
 export class Wire {
+  /** Over all wires. It stands still while the broker does. */
+  static reads = 0;
   inFlight = 0;
   open = false;
   /** Called after each read from the socket that held acknowledgements. */
@@ -75,6 +77,7 @@ export class Wire {
   }
 
   private read(length: number): boolean {
+    Wire.reads++;
     const bytes = this.unread ? Buffer.concat([this.unread, incoming.subarray(0, length)]) : incoming;
     const end = this.unread ? bytes.length : length;
     const before = this.inFlight;
