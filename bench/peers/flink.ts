@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { runStatements } from "../../cloud-bridge/flink/sql-gateway.ts";
+import { freePort } from "../../scripts/services/daemon.ts";
 import { classPath } from "../../scripts/services/java.ts";
-import { scratchFolder } from "../machine.ts";
+import { MB, scratchFolder } from "../machine.ts";
 import { medians, type Plan } from "../measure.ts";
 import { Digest, type MeterFile } from "../meter-file.ts";
 import { Program } from "../program.ts";
@@ -40,31 +42,63 @@ function digestOf(folder: string): Digest {
   return digest;
 }
 
-/** The daily voltage job on Flink. `seconds` is the whole command; `jobSeconds` leaves out Java's start and the planning. */
+/** The job runs inside the SQL gateway's own JVM, and its INSERT answers once it is done. */
+const SETTINGS = {
+  "execution.target": "local",
+  "execution.attached": true,
+  "execution.runtime-mode": "BATCH",
+  "table.dml-sync": true,
+  "parallelism.default": 2,
+  "table.exec.resource.default-parallelism": 2,
+  "taskmanager.memory.managed.size": "1g",
+  "jobmanager.bind-host": "127.0.0.1",
+  "taskmanager.bind-host": "127.0.0.1",
+  "rest.bind-address": "127.0.0.1",
+  "sql-gateway.endpoint.rest.address": "127.0.0.1",
+  "sql-gateway.endpoint.rest.bind-address": "127.0.0.1",
+};
+
+/** With the full JIT and the collector for throughput, which the services of the tests do without. */
+function sqlGateway(jars: string, port: number): Program {
+  const dir = scratchFolder();
+  const settings = Object.entries({ ...SETTINGS, "sql-gateway.endpoint.rest.port": port });
+  writeFileSync(
+    join(dir, "config.yaml"),
+    settings.map(([key, value]) => `${key}: ${JSON.stringify(value)}\n`).join(""),
+  );
+  const options = ["-XX:+UseParallelGC", `-Djava.io.tmpdir=${dir}`, "-cp", jars];
+  return new Program("java", [...options, "org.apache.flink.table.gateway.SqlGateway"], {
+    env: { ...process.env, FLINK_CONF_DIR: dir },
+  });
+}
+
+/**
+ * The daily voltage job on Flink. `seconds` runs from Java's start until the results are in their files; `jobSeconds`
+ * leaves out that start and the planning.
+ */
 export async function flinkDailyVoltage(
   plan: Plan,
   file: MeterFile,
 ): Promise<Record<"seconds" | "jobSeconds" | "peakMB", number>> {
   const jars = await classPath("flink");
-  const classes = scratchFolder();
-  await new Program("javac", ["-cp", jars, "-d", classes, join(import.meta.dirname, "BatchSql.java")]).succeeded();
   return medians(plan, "Flink", async () => {
     const output = scratchFolder();
-    const options = [
-      "-XX:+UseParallelGC",
-      `-Djava.io.tmpdir=${scratchFolder()}`,
-      "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-    ];
-    const job = new Program("java", [
-      ...options,
-      "-cp",
-      jars + delimiter + classes,
-      "BatchSql",
-      ...statements(file.path, output),
+    const port = await freePort();
+    const startMs = performance.now();
+    await using flink = sqlGateway(jars, port);
+    const timeOf = (pattern: RegExp): Promise<number> => flink.says(pattern).then(() => performance.now());
+    const [runningMs, finishedMs] = await Promise.all([
+      timeOf(/Job .* switched from state CREATED to RUNNING/),
+      timeOf(/Job .* switched from state RUNNING to FINISHED/),
+      flink
+        .says(/Rest endpoint listening/)
+        .then(() => runStatements(`http://127.0.0.1:${port}`, {}, statements(file.path, output))),
     ]);
-    let jobSeconds = NaN;
-    const [cost] = await Promise.all([job.cost(), job.lines((line) => (jobSeconds = Number(line)))]);
     file.check("Flink", digestOf(output));
-    return { ...cost, jobSeconds };
+    return {
+      seconds: (finishedMs - startMs) / 1000,
+      jobSeconds: (finishedMs - runningMs) / 1000,
+      peakMB: flink.memory("VmHWM") / MB,
+    };
   });
 }
