@@ -35,7 +35,7 @@ export function encodeBlock(block: Block): Buffer {
   }
   return plain.length < COMPRESS_BYTES
     ? plain
-    : Buffer.concat([Buffer.of(1), brotliCompressSync(plain.subarray(1), FAST)]);
+    : Buffer.concat([Buffer.of(1), brotliCompressSync(plain.subarray(1), { ...FAST, chunkSize: plain.length })]);
 }
 
 export function decodeBlock(value: Buffer): Block & { bytes: number } {
@@ -49,7 +49,8 @@ export function decodeBlock(value: Buffer): Block & { bytes: number } {
   }
   return {
     times,
-    bytes: plain.length + 16 * count,
+    // Brotli leaves a small block in a far larger buffer.
+    bytes: plain.buffer.byteLength + 16 * count,
     at: (index) => ({
       flags: plain.readUInt32LE(12 + 12 * index) & 3,
       json: plain.subarray(starts[index], starts[index + 1]),

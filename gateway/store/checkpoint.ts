@@ -1,7 +1,7 @@
 import type { HeadChange } from "../../rules/engine/ports.ts";
-import { type Block, encodeBlock, joinBlocks } from "./block.ts";
+import { type Block, decodeBlock, encodeBlock, joinBlocks } from "./block.ts";
 import type { Stamp } from "./frames.ts";
-import { BLOCKS, type BlockKey, type ReadingHistory } from "./history.ts";
+import { BLOCKS, type BlockKey } from "./history.ts";
 import type { Reject } from "./journal.ts";
 import { HEADS } from "./shelf.ts";
 import { type Change, readJson, type Table } from "./table.ts";
@@ -61,13 +61,11 @@ export class CheckpointWriter {
   /** Off while an erasure needs blocks to keep their keys. */
   joining = true;
   private readonly state: Table;
-  private readonly history: ReadingHistory;
   /** By track: how many readings it has in small blocks. It is only a hint, and starts again with the process. */
   private readonly loose = new Map<string, number>();
 
-  constructor(state: Table, history: ReadingHistory) {
+  constructor(state: Table) {
     this.state = state;
-    this.history = history;
   }
 
   *changes({ checkpoint, heads, series, tail, rejects, removals }: Cut): Generator<void, Change[]> {
@@ -80,7 +78,10 @@ export class CheckpointWriter {
     for (const [track, runs] of tail.runs) {
       for (const run of runs) {
         const joined = this.smallBlocksToJoin(track, run).filter((key) => !removed.has(key.join()));
-        const block = joined.length === 0 ? run : joinBlocks([...joined.map((key) => this.history.open(key)), run]);
+        const block =
+          joined.length === 0
+            ? run
+            : joinBlocks([...joined.map((key) => decodeBlock(this.state.get(key) as Buffer)), run]);
         const { times } = block;
         const key: BlockKey = [BLOCKS, track, times.at(-1) ?? 0, times[0] ?? 0, times.length, epoch, written.length];
         changes.push(...joined.map((old): Change => [old, undefined]), [key, encodeBlock(block)]);

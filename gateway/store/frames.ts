@@ -21,15 +21,17 @@ export class FrameWriter {
   /** Of the entries so far. */
   size = 0;
 
-  reading(name: Buffer, ts: number, flags: number, json: Uint8Array): void {
-    const at = this.reserve(READING_HEAD + name.length + json.length);
+  reading(name: string, ts: number, flags: number, json: Uint8Array): void {
+    // A character takes at most three bytes; what is left over is given back.
+    const at = this.reserve(READING_HEAD + 3 * name.length + json.length);
     const { buffer } = this;
+    const nameBytes = buffer.write(name, at + READING_HEAD);
+    this.size -= 3 * name.length - nameBytes;
     buffer[at] = flags;
-    buffer.writeUInt16LE(name.length, at + 1);
+    buffer.writeUInt16LE(nameBytes, at + 1);
     buffer.writeUInt32LE(json.length, at + 3);
     buffer.writeDoubleLE(ts, at + 7);
-    buffer.set(name, at + READING_HEAD);
-    buffer.set(json, at + READING_HEAD + name.length);
+    buffer.set(json, at + READING_HEAD + nameBytes);
   }
 
   note(note: object): void {

@@ -118,11 +118,13 @@ export class ReadingHistory implements History {
 
   stored(): void {
     this.frozen = undefined;
+    // An erasure changes a block under its key.
+    this.blocks.clear();
     this.lists.clear();
     this.crowds.clear();
   }
 
-  open(key: Key): Block {
+  private open(key: Key): Block {
     const name = key.join();
     let block = this.blocks.get(name);
     if (!block) {

@@ -54,7 +54,6 @@ export class Store {
   private removals: Change[] = [];
   private readonly clock: Stamp;
   private readonly faults: Faults;
-  private readonly names = new Map<string, Buffer>();
 
   constructor(disk: Disk, clock: Stamp, faults: Faults, wake: () => void) {
     this.disk = disk;
@@ -72,7 +71,7 @@ export class Store {
     this.streams = new Streams(this.scribe, clock);
     this.ledger = new Ledger(this.scribe, this.streams, clock, epoch, this.progress.revFloor);
     this.versions = new SiteVersions(disk.records);
-    this.writer = new CheckpointWriter(disk.state, this.history);
+    this.writer = new CheckpointWriter(disk.state);
   }
 
   /** How much the next checkpoint has to write. */
@@ -81,9 +80,7 @@ export class Store {
   }
 
   addReading(track: string, ts: number, flags: number, json: Uint8Array): void {
-    let name = this.names.get(track);
-    if (!name) this.names.set(track, (name = Buffer.from(track)));
-    this.journal.entries.reading(name, ts, flags, json);
+    this.journal.entries.reading(track, ts, flags, json);
     this.keepReading(track, ts, flags, json);
   }
 
@@ -142,7 +139,6 @@ export class Store {
     this.rejects = [];
     this.removals = [];
     this.rejectChars = 0;
-    this.names.clear();
     const recorded = this.scribe.written();
     const cut = {
       checkpoint,

@@ -60,11 +60,9 @@ export class Mailbox {
 
   /** Returns the function that stops it. */
   onPost(listener: () => void): () => void {
-    const watcher = watch(
-      this.dir,
-      { persistent: false },
-      (_event, file) => void (file?.endsWith(REQUEST) && listener()),
-    );
+    const watcher = watch(this.dir, { persistent: false }, (_event, file) => {
+      if (file?.endsWith(REQUEST)) listener();
+    });
     return () => watcher.close();
   }
 

@@ -71,7 +71,9 @@ export class Registry {
 
   /** The name of every group, some of them twice. Checkpoints may come between one and the next. */
   *groupNames(): Generator<string> {
-    yield* [...this.groups.keys()];
+    // A copy, since the caller may load more.
+    const loaded = [...this.groups.keys()];
+    yield* loaded;
     for (const table of ["asleep", "awake"] as const) for (const { name } of this.heads.all(table)) yield name;
   }
 

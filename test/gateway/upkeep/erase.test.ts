@@ -162,6 +162,7 @@ describe("erasure", () => {
       minutes,
       [...Array(40).keys()].filter((minute) => minute < 10 || minute > 16),
     );
+    assert.equal([...world.core.store.history.between('["truck","T1"]', 0, NOON)].length, minutes.length);
     assert.deepEqual([readingsOf(world, "T2").length, rejectsOf(world).length], [1, 1]);
     assert.deepEqual(withoutRevs(world.stored()), withoutRevs(others));
     const told = undelivered(world, "events").filter(({ id }) => id === own.id);

@@ -68,9 +68,9 @@ export function dump({ disk }: World): string[] {
   const rows = [disk.state, disk.records].flatMap((table) => [...scan(table, { prefix: [] })]);
   const texts = rows.map(({ key, value }) => {
     const block = key[0] === "b" ? decodeBlock(value) : undefined;
-    return `${key.join(" ")} ${block ? block.times.map((_, index) => block.at(index).json).join("") : value}`;
+    return `${key.join(" ")} ${block ? block.times.map((_, index) => block.at(index).json).join("") : String(value)}`;
   });
-  return [...texts, ...disk.journal.epochs().map((epoch) => `journal ${disk.journal.read(epoch)}`)];
+  return [...texts, ...disk.journal.epochs().map((epoch) => `journal ${String(disk.journal.read(epoch))}`)];
 }
 
 /** What a sink that has taken nothing yet would be given. */
@@ -78,4 +78,5 @@ export function undelivered(world: World, stream: (typeof ALL_STREAMS)[number]):
   return world.core.store.streams.read(stream, 0, 1e9).records.map(({ json }) => JSON.parse(json));
 }
 
-export const withoutRevs = (records: any[]) => records.map(({ rev: _, replaces: __, ...record }) => record);
+export const withoutRevs = (records: any[]) =>
+  records.map((record) => JSON.parse(JSON.stringify({ ...record, rev: undefined, replaces: undefined })));
