@@ -20,6 +20,7 @@ export default defineConfig({
     assetsInlineLimit: 0,
     // The map's library is one chunk of a megabyte, and is loaded only by the views that have a map.
     chunkSizeWarningLimit: 1500,
+    license: { fileName: "licenses.md" },
     rolldownOptions: {
       input: pages,
       // "use client" speaks to React's server components, of which there are none.

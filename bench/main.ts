@@ -2,6 +2,7 @@ import { cpus, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { backlog } from "./cases/backlog.ts";
 import { catchUp, totals } from "./cases/cloud.ts";
+import { backtest, feed } from "./cases/console.ts";
 import { disk } from "./cases/disk.ts";
 import { fences } from "./cases/fences.ts";
 import { ingest } from "./cases/ingest.ts";
@@ -30,6 +31,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   recovery,
   replay,
   "replay-large": replayLarge,
+  feed,
+  backtest,
   devices,
   idle,
   disk,

@@ -17,7 +17,7 @@ export class Gateway implements Broker, AsyncDisposable {
   port = 0;
   program!: Program;
   private http = "";
-  private viewer!: Login;
+  private admin!: Login;
   private readonly dir: string;
 
   private constructor(spec: SiteSpec) {
@@ -26,7 +26,7 @@ export class Gateway implements Broker, AsyncDisposable {
 
   static async start(spec: SiteSpec): Promise<Gateway> {
     const gateway = new Gateway(spec);
-    gateway.viewer = (await gateway.credentials(["bench"], "viewer"))[0]!;
+    gateway.admin = (await gateway.credentials(["bench"], "admin"))[0]!;
     await gateway.serve();
     return gateway;
   }
@@ -56,13 +56,20 @@ export class Gateway implements Broker, AsyncDisposable {
     return this.credentials(names, own ? "device" : "relay");
   }
 
+  /** Calls the HTTP API; with a body, by POST. */
+  async ask<T>(path: string, body?: object): Promise<T> {
+    const response = await fetch(this.http + path, {
+      headers: { authorization: `Bearer ${this.admin.secret}`, "content-type": "application/json" },
+      ...(body && { method: "POST", body: JSON.stringify(body) }),
+    });
+    if (!response.ok) throw new Error(`${path} answers ${response.status}: ${await response.text()}`);
+    return (await response.json()) as T;
+  }
+
   /** Resolves once the gateway counts this many readings as accepted, and none as anything else. */
   async handled(readings: number): Promise<void> {
     await expectCount("readings accepted", readings, async () => {
-      const response = await fetch(`${this.http}/api/stats`, {
-        headers: { authorization: `Bearer ${this.viewer.secret}` },
-      });
-      const stats = (await response.json()) as { accepted: number; rejected: number; duplicates: number };
+      const stats = await this.ask<{ accepted: number; rejected: number; duplicates: number }>("/api/stats");
       if (stats.rejected !== 0 || stats.duplicates !== 0) throw new Error(`Wrong output: ${JSON.stringify(stats)}`);
       return stats.accepted;
     });

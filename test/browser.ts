@@ -1,7 +1,8 @@
+import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { promisify } from "node:util";
 import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
-import { build } from "vite";
 
 function chromiumPath() {
   const folders = (process.env.PATH ?? "").split(delimiter);
@@ -17,8 +18,12 @@ let built: Promise<unknown> | undefined;
 
 /** Builds the pages from their present source, once a test run, and starts a headless Chromium. The caller closes it. */
 export async function launchBrowser() {
-  await (built ??= build());
-  return chromium.launch({ executablePath: chromiumPath(), args: ["--disable-gpu", "--disable-quic"] });
+  // Vite puts the text of some of its functions into a page, so it must not be loaded through tsx, which rewrites them.
+  await (built ??= promisify(execFile)("npx", ["vite", "build"], { cwd: join(import.meta.dirname, "..") }));
+  return chromium.launch({
+    executablePath: chromiumPath(),
+    args: ["--disable-gpu", "--disable-quic", "--enable-unsafe-swiftshader"],
+  });
 }
 
 /** A page with storage of its own. `faults` gathers its uncaught errors, policy violations and requests to other hosts. */

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { constants, setPriority } from "node:os";
+import { constants, getPriority, setPriority } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { compileSite } from "../../rules/site/compile.ts";
 import type { Site, SiteFiles } from "../../rules/site/site.ts";
@@ -47,6 +47,6 @@ function tell(news: News): void {
 // The process of one backtest. It reads a snapshot of the store, and gets the processor when the gateway can spare it.
 // It is ended by a disconnection and not by a signal, so that it gives up its place among the store's readers.
 process.on("disconnect", () => process.exit());
-setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+setPriority(Math.min(constants.priority.PRIORITY_LOW, getPriority() + 4));
 const [order] = (await once(process, "message")) as [Order];
 tell({ difference: await run(order) });

@@ -1,10 +1,13 @@
 import { rounded } from "../../rules/aggregates/tally.ts";
+import { explain } from "../../rules/engine/explain.ts";
 import { Collector } from "../../rules/engine/outputs.ts";
 import type { Track } from "../../rules/engine/track.ts";
 import { TrackRun } from "../../rules/engine/track-run.ts";
 import { markBefore } from "../../rules/engine/trail.ts";
 import { numberIn, type Sample } from "../../rules/enrich/sample.ts";
 import { iso } from "../../rules/records.ts";
+import { HOUR_MS } from "../../rules/time/duration.ts";
+import type { DrivingTime } from "../../rules/types/rule.ts";
 import type { Core } from "../core.ts";
 import { type Curve, curvesOf, SPEED } from "./curves.ts";
 import { inSlices } from "./slices.ts";
@@ -22,6 +25,11 @@ export interface Trace {
   next: string | null;
 }
 
+interface Span {
+  fromMs: number;
+  toMs: number;
+}
+
 interface Point {
   ts: number;
   fix: [number, number] | null;
@@ -30,6 +38,7 @@ interface Point {
 }
 
 const BUCKETS = 400;
+const DRIVING_POINTS = 40;
 const MOST_CURVES = 12;
 const MOST_READINGS = 200_000;
 const NOT_CHARTED = new Set(["ts", "seq", "id", "device", "driver", "lat", "lon", "heading", "speed"]);
@@ -64,21 +73,64 @@ function discover(curves: Curve[], { fields }: Sample): void {
   }
 }
 
+/** A driver's hours span trucks, so they are not in the readings: the rule is asked at some of the times. */
+async function drivingSeries({ engine }: Core, track: Track, rule: string, times: number[]): Promise<Trace["series"]> {
+  const step = Math.ceil(times.length / DRIVING_POINTS);
+  const hours = (ms: number | null | undefined): number | null => (ms == null ? null : rounded(ms / HOUR_MS));
+  const series = {
+    name: "drivingHours",
+    values: times.map(() => hours(null)),
+    threshold: times.map(() => hours(null)),
+  };
+  await inSlices(times.entries(), ([index, ms]) => {
+    if ((index % step !== 0 && index !== times.length - 1) || ms <= track.floor) return;
+    const used = ({ drivingMs, allowedMs }: DrivingTime): number => drivingMs / (allowedMs ?? Infinity);
+    const [nearest] =
+      explain(engine.parts, engine.registry, track, rule, ms)?.driving.toSorted((a, b) => used(b) - used(a)) ?? [];
+    series.values[index] = hours(nearest?.drivingMs);
+    series.threshold[index] = hours(nearest?.allowedMs);
+  });
+  return [series];
+}
+
+/** Runs a track's readings from the last mark before a span, and shows those within it. Returns where it broke off. */
+async function rerun(
+  core: Core,
+  track: Track,
+  { fromMs, toMs }: Span,
+  inspect: (sample: Sample) => void,
+): Promise<string | null> {
+  const { versions, shelf, history } = core.store;
+  const base = markBefore(shelf, track, fromMs);
+  const run = new TrackRun(track, versions, base?.state);
+  const out = new Collector(versions.current, false);
+  let [count, lastMs] = [0, fromMs];
+  let next: string | null = null;
+  await inSlices(history.between(track.name, base ? base.time + 1 : fromMs, toMs - 1), (reading) => {
+    const edition = reading.ts <= track.floor ? versions.current : track.editionAt(reading.ts, versions);
+    if (++count > MOST_READINGS && reading.ts > lastMs) next = iso(reading.ts);
+    else run.step(reading, edition, out, reading.ts < fromMs ? undefined : inspect);
+    lastMs = Math.max(lastMs, reading.ts);
+    out.take();
+    return next === null;
+  });
+  return next;
+}
+
 /** Charts what `rule` judges, in its version of the time `rule.atMs`, or else every number that the device sends. */
 export async function traceOf(
   core: Core,
   track: Track,
-  { fromMs, toMs }: { fromMs: number; toMs: number },
+  span: Span,
   rule?: { id: string; atMs: number },
 ): Promise<Trace> {
-  const { versions, shelf, history } = core.store;
-  const judge = rule && track.editionAt(rule.atMs, versions).rules.get(rule.id);
+  const judge = rule && track.editionAt(rule.atMs, core.store.versions).rules.get(rule.id);
   const own = judge ? curvesOf(judge) : [];
   const curves = own.length > 0 ? own : [SPEED];
-  const bucketMs = Math.max(1, (toMs - fromMs) / BUCKETS);
+  const bucketMs = Math.max(1, (Math.min(span.toMs, track.newest) - span.fromMs) / BUCKETS);
   const points: Point[] = [];
   let bucket: Point[] = [];
-  const inspect = (sample: Sample): void => {
+  const next = await rerun(core, track, span, (sample) => {
     const { ts, fix, hasFix } = sample;
     if (own.length === 0) discover(curves, sample);
     if (ts - (bucket[0]?.ts ?? ts) >= bucketMs) points.push(...thinned(bucket.splice(0), curves.length));
@@ -89,31 +141,20 @@ export async function traceOf(
       values: curves.map(({ value }) => figure(value(sample))),
       thresholds: own.map(({ threshold }) => figure(threshold?.(sample))),
     });
-  };
-
-  const base = markBefore(shelf, track, fromMs);
-  const run = new TrackRun(track, versions, base?.state);
-  const out = new Collector(versions.current, false);
-  let [count, lastMs] = [0, fromMs];
-  let next: string | null = null;
-  await inSlices(history.between(track.name, base ? base.time + 1 : fromMs, toMs - 1), (reading) => {
-    if (++count > MOST_READINGS && reading.ts > lastMs) next = iso(reading.ts);
-    else run.step(reading, track.editionAt(reading.ts, versions), out, reading.ts < fromMs ? undefined : inspect);
-    lastMs = Math.max(lastMs, reading.ts);
-    out.take();
-    return next === null;
   });
   points.push(...thinned(bucket, curves.length));
 
+  const times = points.map(({ ts }) => ts);
+  const driving = judge?.type === "fatigue" ? await drivingSeries(core, track, judge.id, times) : [];
   const series = curves.map(({ name, threshold }, index) => ({
     name,
     values: points.map(({ values }) => values[index] ?? null),
     ...(threshold && { threshold: points.map(({ thresholds }) => thresholds[index] ?? null) }),
   }));
   return {
-    times: points.map(({ ts }) => ts),
+    times,
     fixes: points.map(({ fix }) => fix),
-    series: series.filter(({ values }) => values.some((value) => value !== null)),
+    series: [...driving, ...series].filter(({ values }) => values.some((value) => value !== null)),
     gapMs: Math.ceil(Math.max(bucketMs, core.site.kinds.get(track.kind)?.maxGapMs ?? 0)),
     next,
   };

@@ -68,9 +68,11 @@ export function bytes(count: number): string {
 
 const UNITS: [name: RegExp, unit: string][] = [
   [/^(speed|maxSpeed)$/, "km/h"],
-  [/^(odometer|distance|distanceKm)$/, "km"],
-  [/^fuel(Used|Added|Drained)?$/, "L"],
+  [/^(odometer|distance|distanceKm|km)$/, "km"],
+  [/^(fuel|litres)(Used|Added|Drained)?$/, "L"],
   [/^load$/, "kg"],
+  [/^g$/, "g"],
+  [/^drivingHours$/, "h"],
   [/^temperature$/, "°C"],
   [/^v[abc]$/, "V"],
   [/^i[abc]$/, "A"],
@@ -112,16 +114,20 @@ export function subjectOf({ device, key, kind }: EventRecord): string {
 }
 
 /** An event's figures in a line. */
-export function summaryOf({ type, data }: EventRecord, clock: Clock): string {
+export function summaryOf(event: EventRecord, clock: Clock): string {
+  const { type, data } = event;
   const said = (name: string): string => valueText(name, data[name], clock);
   if (typeof data.message === "string") return data.message;
   if (type === "overspeed") return `${said("maxSpeed")}, limit ${said("limit")}`;
   if (type === "fatigue") return `${said("drivingSeconds")} of driving, ${said("distanceKm")}`;
+  if (type === "sequence") return `All its steps within ${lengthOf(event)}`;
+  if (type === "silence")
+    return typeof data.devices === "number" ? `${counted(data.devices, "device")} silent` : "No readings";
   if (type === "geofence") return typeof data.fence === "string" ? data.fence : "Outside";
   return Object.keys(data)
     .filter((name) => typeof data[name] !== "object")
     .slice(0, 3)
-    .map((name) => `${label(name)} ${said(name)}`)
+    .map((name) => (/^(km|litres|g)$/.test(name) ? said(name) : `${label(name)} ${said(name)}`))
     .join(" · ");
 }
 

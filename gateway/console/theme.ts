@@ -46,7 +46,14 @@ export const THEME = createTheme({
 /** The library's own dimmed text is too faint to read. */
 export const themeVariables: CSSVariablesResolver = () => ({
   variables: {},
-  light: { "--mantine-color-dimmed": "#626d7a", "--ground": "#f4f6f8", "--line": "#e3e7ec" },
+  light: {
+    "--mantine-color-dimmed": "#626d7a",
+    "--mantine-color-teal-light": "#e0f3ed",
+    "--mantine-color-teal-light-hover": "#d2ece3",
+    "--mantine-color-gray-light": "#e8ebef",
+    "--ground": "#f4f6f8",
+    "--line": "#e3e7ec",
+  },
   dark: { "--mantine-color-anchor": "#4fd1ab", "--ground": "#11161c", "--line": "#29313b" },
 });
 

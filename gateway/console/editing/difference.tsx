@@ -29,8 +29,13 @@ export function Difference({
     });
     const view = new EditorView({
       parent: parent.current as HTMLElement,
-      doc: after ?? "",
-      extensions: [lookOf(path, dark), lineNumbers(), EditorView.editable.of(false), merge],
+      doc: after ?? before ?? "",
+      extensions: [
+        lookOf(path, dark),
+        lineNumbers(),
+        EditorView.editable.of(false),
+        before === null || after === null ? [] : merge,
+      ],
     });
     return () => view.destroy();
   }, [path, before, after, dark]);

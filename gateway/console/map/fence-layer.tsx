@@ -14,11 +14,12 @@ export interface DrawnSet {
   features: Feature[];
 }
 
-const SET_INK = ["#7c8ba1", "#3b82f6", "#a855f7", "#06a5c4", "#b5791f", "#d6559b"];
+const CROWD = 200;
+const SET_INK = ["#6b7a90", "#3b82f6", "#a855f7", "#06a5c4", "#b5791f", "#d6559b"];
 /** The map's width at zoom 0, in metres a pixel at the equator. */
 const METRES_PER_PIXEL = 78_271.5;
 
-export function inkOfSet(index: number): string {
+function inkOfSet(index: number): string {
   return SET_INK[index % SET_INK.length] as string;
 }
 
@@ -56,7 +57,7 @@ function layersOf(dark: boolean): Layer[] {
   ] as never;
   const ink = ["get", "ink"] as never;
   return [
-    { id: "fence-areas", type: "fill", filter: isArea, paint: { "fill-color": ink, "fill-opacity": 0.09 } },
+    { id: "fence-areas", type: "fill", filter: isArea, paint: { "fill-color": ink, "fill-opacity": 0.07 } },
     {
       id: "fence-corridors",
       type: "line",
@@ -66,15 +67,27 @@ function layersOf(dark: boolean): Layer[] {
     },
     { id: "fence-edges", type: "line", paint: { "line-color": ink, "line-width": 1.25, "line-opacity": 0.8 } },
     {
+      id: "fence-marks",
+      type: "circle",
+      filter: ["all", ["has", "label"], ["<", ["zoom"], ["get", "largeFrom"]]],
+      paint: {
+        "circle-color": ink,
+        "circle-opacity": 0.25,
+        "circle-radius": ["get", "mark"],
+        "circle-stroke-color": ink,
+        "circle-stroke-width": ["/", ["get", "mark"], 3],
+      },
+    },
+    {
       id: "fence-names",
       type: "symbol",
-      filter: ["all", ["has", "label"], [">=", ["zoom"], ["get", "fromZoom"]]],
+      filter: ["all", ["has", "label"], [">=", ["zoom"], ["get", "namedFrom"]]],
       layout: {
         "text-field": ["get", "label"],
         "text-font": LABEL_FONT,
         "text-size": 12,
-        "text-variable-anchor": ["center", "bottom", "top"],
-        "text-radial-offset": 1,
+        "text-variable-anchor": ["top", "bottom", "left", "right"],
+        "text-radial-offset": 0.8,
       },
       paint: { "text-color": ink, "text-halo-color": paletteOf(dark).land, "text-halo-width": 1.5 },
     },
@@ -97,11 +110,21 @@ function drawn({ name: set, features, nameProperty }: DrawnSet, ink: string): Fe
     const middle = [(west + east) / 2, (south + north) / 2] as [number, number];
     const pixels =
       (2 * Number(propertyOf(feature, "radius") ?? 0)) / METRES_PER_PIXEL / Math.cos((middle[1] * Math.PI) / 180);
-    // A name shows once its fence is some pixels across.
-    const fromZoom = Math.floor(Math.log2(4 / Math.max(east - west, north - south, 1e-5)));
+    // Until a fence is some pixels across it is a mark, and in a crowded set it has no name.
+    const largeFrom = Math.floor(Math.log2(10 / Math.max(east - west, north - south, 1e-5)));
     return [
       featureOf(outline, { ink, set, index, pixels }),
-      featureOf({ type: "Point", coordinates: middle }, { ink, fromZoom, label: nameOf(feature, index, nameProperty) }),
+      featureOf(
+        { type: "Point", coordinates: middle },
+        {
+          ink,
+          set,
+          index,
+          largeFrom,
+          ...(features.length > CROWD ? { mark: 1, namedFrom: largeFrom + 1 } : { mark: 4.5, namedFrom: 0 }),
+          label: nameOf(feature, index, nameProperty),
+        },
+      ),
     ];
   });
 }

@@ -49,10 +49,10 @@ function axesOf({ unit }: Plot, clock: Clock, dark: boolean): UPlot.Axis[] {
   ];
 }
 
-function seriesOf({ lines, times }: Plot): UPlot.Series[] {
+function seriesOf({ lines, times, band }: Plot): UPlot.Series[] {
   return lines.map(({ name, threshold }, index) => {
     const stroke = threshold ? INK.alarm : SERIES_INK[index % SERIES_INK.length];
-    const filled = !threshold && lines.filter((line) => !line.threshold).length === 1;
+    const filled = !band && !threshold && lines.filter((line) => !line.threshold).length === 1;
     return {
       label: name,
       stroke,

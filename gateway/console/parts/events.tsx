@@ -127,9 +127,9 @@ export function EventGrid({
     },
   ];
   const seenTo: Column<EventRecord> = {
-    name: "Seen to",
+    name: "Acknowledged",
     cell: (event) =>
       (event.level !== "info" || "acknowledged" in event) && <Acknowledge event={event as ListedEvent} />,
   };
-  return <Grid rows={events} columns={imagined ? columns : [...columns, seenTo]} />;
+  return <Grid keyOf={({ id }) => id} rows={events} columns={imagined ? columns : [...columns, seenTo]} />;
 }

@@ -99,10 +99,17 @@ export interface Column<Row> {
   look?: "figure" | "prose" | "extra";
 }
 
-export function Grid<Row>({ rows, columns }: { rows: readonly Row[]; columns: Column<Row>[] }): ReactNode {
+interface Rows<Row> {
+  rows: readonly Row[];
+  columns: Column<Row>[];
+  /** For rows with controls, which must stay with their row when others come. */
+  keyOf?: (row: Row) => string;
+}
+
+export function Grid<Row>({ rows, columns, keyOf }: Rows<Row>): ReactNode {
   return (
     <div className="grid" tabIndex={0}>
-      <Table highlightOnHover horizontalSpacing="md" verticalSpacing={8} tabularNums>
+      <Table highlightOnHover horizontalSpacing="md" verticalSpacing={8}>
         <Table.Thead>
           <Table.Tr>
             {columns.map(({ name, look }, index) => (
@@ -114,7 +121,7 @@ export function Grid<Row>({ rows, columns }: { rows: readonly Row[]; columns: Co
         </Table.Thead>
         <Table.Tbody>
           {rows.map((row, at) => (
-            <Table.Tr key={(row as { id?: string }).id ?? at}>
+            <Table.Tr key={keyOf?.(row) ?? at}>
               {columns.map((column, index) => (
                 <Table.Td key={index} className={column.look}>
                   {column.cell(row)}

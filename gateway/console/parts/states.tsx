@@ -18,12 +18,12 @@ export function Empty({
   children?: ReactNode;
 }): ReactNode {
   return (
-    <Stack align="center" justify="center" gap={6} p="xl" ta="center" c="dimmed" h="100%">
+    <Stack align="center" justify="center" gap={4} p="lg" ta="center" c="dimmed" h="100%">
       <Icon size={26} strokeWidth={1.5} />
       <Text fw={600} size="sm" c="var(--mantine-color-text)">
         {title}
       </Text>
-      <Text size="sm" maw={440} component="div">
+      <Text size="sm" maw={520} component="div">
         {children}
       </Text>
     </Stack>

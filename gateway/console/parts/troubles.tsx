@@ -1,9 +1,12 @@
-import { Code, Text } from "@mantine/core";
+import { Button, Code, Text } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { useMutation } from "@tanstack/react-query";
 import { CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ListedReject } from "../../api/rejects.ts";
 import { links } from "../address.ts";
-import { useList } from "../api.ts";
+import { call, complain, queries, urlOf, useList } from "../api.ts";
+import { counted } from "../format.ts";
 import { useSite } from "../site.tsx";
 import { To } from "./controls.tsx";
 import { Grid, Panel } from "./layout.tsx";
@@ -17,9 +20,28 @@ interface Refusal {
   times: number;
 }
 
+/** After a source or a schema has been mended, what it refused may be readable. */
+function Retry({ device }: { device: string | undefined }): ReactNode {
+  const retrying = useMutation({
+    mutationFn: () => call<{ tried: number; accepted: number }>(urlOf("/api/rejects/retry", { device }), "POST"),
+    onSuccess({ tried, accepted }) {
+      notifications.show({
+        message: `${counted(tried, "message")} tried again, ${counted(accepted, "reading")} accepted.`,
+      });
+      return queries.invalidateQueries({ queryKey: ["/api/rejects"] });
+    },
+    onError: complain,
+  });
+  return (
+    <Button size="compact-xs" variant="default" loading={retrying.isPending} onClick={() => retrying.mutate()}>
+      Try them again
+    </Button>
+  );
+}
+
 /** Rejected messages and refused connections: one device's, or all. */
 export function Troubles({ device }: { device?: string }): ReactNode {
-  const { clock } = useSite();
+  const { clock, admin } = useSite();
   const rejects = useList<ListedReject>("/api/rejects", { device, limit: 10 }, 5000);
   const refusals = useList<Refusal>("/api/refusals", { name: device }, 5000);
   const message = ({ topic, payload }: ListedReject): ReactNode => (
@@ -32,7 +54,7 @@ export function Troubles({ device }: { device?: string }): ReactNode {
   );
   return (
     <>
-      <Panel title="Rejected messages" flush>
+      <Panel title="Rejected messages" actions={admin && rejects.items.length > 0 && <Retry device={device} />} flush>
         <Listed list={rejects} empty={<Empty title="No message has been rejected" icon={CircleCheck} />}>
           <Grid
             rows={rejects.items}

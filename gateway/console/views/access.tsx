@@ -39,6 +39,7 @@ export default function Access(): ReactNode {
         <Listed list={credentials} empty={null}>
           <Grid
             rows={credentials.items}
+            keyOf={({ name }) => name}
             columns={[
               { name: "Name", cell: ({ name }) => name },
               { name: "Role", cell: ({ role }) => <Badge color={role === "admin" ? "grape" : "gray"}>{role}</Badge> },

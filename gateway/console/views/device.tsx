@@ -6,14 +6,14 @@ import type { DeviceDetail } from "../../api/devices.ts";
 import type { ListedEvent } from "../../api/records.ts";
 import type { Trace } from "../../api/trace.ts";
 import type { StoredExplanation } from "../../explain.ts";
-import { useAddress } from "../address.ts";
+import { links, useAddress } from "../address.ts";
 import { devicePath, urlOf, useAnswer, useList } from "../api.ts";
-import { ago, duration, valueText } from "../format.ts";
+import { ago, duration, label, lengthOf, valueText } from "../format.ts";
 import { TrackMap } from "../map/track-map.tsx";
-import { ChoiceFilter, SpanFilter, useSpan } from "../parts/controls.tsx";
+import { ChoiceFilter, SpanFilter, To, useSpan } from "../parts/controls.tsx";
 import { DeviceState } from "../parts/device-state.tsx";
 import { EventGrid } from "../parts/events.tsx";
-import { Grid, Page, Panel, Stat } from "../parts/layout.tsx";
+import { type Column, Grid, Page, Panel, Stat } from "../parts/layout.tsx";
 import { Empty, Listed, Waiting } from "../parts/states.tsx";
 import { TraceChart } from "../parts/trace-chart.tsx";
 import { Troubles } from "../parts/troubles.tsx";
@@ -78,10 +78,10 @@ function History({ device: { device } }: About): ReactNode {
   );
 }
 
-function DeviceEvents({ id, rule, title }: { id: string; rule?: string; title: string }): ReactNode {
-  const list = useList<ListedEvent>("/api/events", { device: id, rule, limit: 20, ...useSpan() }, 5000);
+function DeviceEvents({ id }: { id: string }): ReactNode {
+  const list = useList<ListedEvent>("/api/events", { device: id, limit: 20, ...useSpan() }, 5000);
   return (
-    <Panel title={title} flush>
+    <Panel title="Events" flush>
       <Listed list={list} empty={<Empty title="None in this time" />}>
         <EventGrid events={list.items} />
       </Listed>
@@ -89,9 +89,35 @@ function DeviceEvents({ id, rule, title }: { id: string; rule?: string; title: s
   );
 }
 
+function TripList({ id, rule }: { id: string; rule: string }): ReactNode {
+  const { clock } = useSite();
+  const list = useList<ListedEvent>("/api/events", { device: id, rule, limit: 50, ...useSpan() }, 5000);
+  const names = [...new Set(list.items.flatMap(({ data }) => Object.keys(data)))];
+  const columns: Column<ListedEvent>[] = [
+    { name: "Left", cell: (trip) => <To href={links.event(trip.id)}>{clock.brief(trip.start)}</To> },
+    { name: "Arrived", cell: ({ end }) => (end === null ? "under way" : clock.brief(end)) },
+    { name: "Driver", cell: ({ driver }) => driver },
+    { name: "Took", look: "figure", cell: lengthOf },
+    ...names.map(
+      (name): Column<ListedEvent> => ({
+        name: label(name),
+        look: "figure",
+        cell: ({ data }) => valueText(name, data[name], clock),
+      }),
+    ),
+  ];
+  return (
+    <Panel title="Trips" note="each opens with its track" flush>
+      <Listed list={list} empty={<Empty title="None in this time" />}>
+        <Grid rows={list.items} columns={columns} />
+      </Listed>
+    </Panel>
+  );
+}
+
 function Trips({ device: { device } }: About): ReactNode {
   const rule = useSite().rules.find(({ id, type }) => type === "condition" && /trip/i.test(id));
-  if (rule) return <DeviceEvents id={device} rule={rule.id} title="Trips" />;
+  if (rule) return <TripList id={device} rule={rule.id} />;
   return (
     <Empty title="No rule records trips">
       Add the preset "trip" under Rules, and each trip is listed here with its distance and fuel.
@@ -152,7 +178,7 @@ function Overview({ device }: About): ReactNode {
       ) : (
         <History device={device} />
       )}
-      <DeviceEvents id={id} title="Events" />
+      <DeviceEvents id={id} />
     </>
   );
 }

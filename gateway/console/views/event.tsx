@@ -6,7 +6,7 @@ import type { EventStory, ListedEvent } from "../../api/records.ts";
 import type { Trace } from "../../api/trace.ts";
 import { links } from "../address.ts";
 import { useAnswer } from "../api.ts";
-import { type Clock, duration, keyText, label, lengthOf, subjectOf, summaryOf, valueText } from "../format.ts";
+import { type Clock, keyText, label, lengthOf, subjectOf, summaryOf, valueText } from "../format.ts";
 import { TrackMap } from "../map/track-map.tsx";
 import { To } from "../parts/controls.tsx";
 import { Acknowledge, LevelBadge, Subject } from "../parts/events.tsx";
@@ -55,9 +55,7 @@ function stepsOf(story: EventStory, clock: Clock): Step[] {
     detail: (
       <>
         <q lang={lang}>{text}</q>{" "}
-        <Badge color={heard ? "teal" : "orange"}>
-          {heard ? `Heard after ${duration(Date.parse(heard) - Date.parse(said))}` : "Not heard"}
-        </Badge>
+        <Badge color={heard ? "teal" : "orange"}>{heard ? `Heard at ${clock.brief(heard)}` : "Not heard"}</Badge>
       </>
     ),
   }));

@@ -1,4 +1,4 @@
-import { List, TextInput } from "@mantine/core";
+import { List, Text, TextInput } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { SeenReading } from "../../../rules/engine/explain.ts";
 import type { DeviceDetail } from "../../api/devices.ts";
@@ -83,6 +83,11 @@ export function Explanation({ device: { device, kinds } }: { device: DeviceDetai
           type="datetime-local"
           step={1}
           aria-label="Time; empty for now"
+          leftSection={
+            <Text size="sm" c="dimmed">
+              At
+            </Text>
+          }
           defaultValue={local}
           onChange={({ target }) => set({ at: target.value })}
         />

@@ -63,7 +63,7 @@ function Pointer({
     if (fence) showAll(map, positionsOf(outlineOf(fence)), true);
   }, [map, choice]);
   useEffect(() => {
-    const listener = map.on("click", ["fence-areas", "fence-corridors"], ({ features }) => {
+    const listener = map.on("click", ["fence-areas", "fence-corridors", "fence-marks"], ({ features }) => {
       const hit = features?.find(({ properties }) => properties.set === set?.name);
       if (hit) choose?.({ index: hit.properties.index as number, show: false });
     });
