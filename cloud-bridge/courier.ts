@@ -13,8 +13,8 @@ import {
   type SinkStream,
 } from "./sinks/sink.ts";
 
-/** A request stays well under the 1 MB that Kafka and many web servers take by default. */
-const REQUEST_CHARS = 400_000;
+/** A request of mostly ASCII stays under the 1 MB that Kafka and many web servers take by default. */
+const REQUEST_CHARS = 700_000;
 
 export interface CourierOptions extends SinkContext {
   name: string;

@@ -11,6 +11,8 @@ const SAVE_EVERY_MS = 250;
 /** How long stopping waits for a request that is under way. */
 const STOP_WAIT_MS = 2000;
 
+type Batch = ReturnType<Feed["read"]>;
+
 export interface SinkStatus extends DeliveryStatus {
   name: string;
   type: string;
@@ -39,6 +41,7 @@ export class Cursor {
   readonly #unsubscribe: () => void;
   readonly #running: Promise<void>;
   #wake: (() => void) | undefined;
+  #ahead: { stream: Stream; after: number; batch: Batch } | undefined;
   #dropped = 0;
 
   constructor(options: CursorOptions) {
@@ -95,11 +98,30 @@ export class Cursor {
     for (const stream of streams) {
       const head = feed.head(stream);
       if (this.#position(stream) >= head) continue;
-      const { records, position } = feed.read(stream, this.#position(stream), BATCH_RECORDS);
-      if (!(await this.#courier.attempt(stream, records))) return;
+      const { records, position } = this.#batchAfter(stream, this.#position(stream));
+      const [delivered] = await Promise.all([
+        this.#courier.attempt(stream, records),
+        position < head && this.#readAhead(stream, position),
+      ]);
+      if (!delivered) return;
       this.#unsaved.set(stream, position);
       if (position < head || this.#stopping.signal.aborted) return;
     }
+  }
+
+  #batchAfter(stream: Stream, after: number): Batch {
+    const ahead = this.#ahead;
+    this.#ahead = undefined;
+    return ahead?.stream === stream && ahead.after === after
+      ? ahead.batch
+      : this.#options.feed.read(stream, after, BATCH_RECORDS);
+  }
+
+  /** Uses the time in which the batch before is compressed and sent. */
+  async #readAhead(stream: Stream, after: number): Promise<void> {
+    await nextTurn();
+    if (!this.#stopping.signal.aborted)
+      this.#ahead = { stream, after, batch: this.#options.feed.read(stream, after, BATCH_RECORDS) };
   }
 
   #dropOverdue(stream: Stream): void {

@@ -82,8 +82,8 @@ async function relay(
 
 function recordOf(json: string): FeedRecord | undefined {
   try {
-    const { id, rev, device = null } = JSON.parse(json) as FeedRecord;
-    return typeof id === "string" && Number.isSafeInteger(rev) ? { id, rev, device, json } : undefined;
+    const { id, rev, device } = JSON.parse(json) as FeedRecord;
+    return typeof id === "string" && Number.isInteger(rev) ? { id, rev, device: device ?? null, json } : undefined;
   } catch {
     return undefined;
   }

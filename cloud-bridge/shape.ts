@@ -16,12 +16,14 @@ export type Shape = (stream: SinkStream, records: readonly FeedRecord[]) => Outg
 const IDENTITY = ["id", "rev", "gateway"];
 const LIFE = ["status", "replaces", "notice"];
 /** What is the same in every revision of a record. */
-const UNCHANGING: readonly unknown[] = ["id", "gateway", "rule", "type", "kind", "key", "start"];
+const UNCHANGING = ["id", "gateway", "rule", "type", "kind", "key", "start"];
 
 export function compileShape(name: string, settings: SinkSettings, keepsLatest: boolean): Shape {
   const terms = settings.where === undefined ? [] : termsOf(parseExpression(settings.where));
   const matches = allOf(terms);
-  const mayHaveMatched = allOf(terms.filter((term) => pathsOf(term).every((path) => UNCHANGING.includes(path[0]))));
+  const mayHaveMatched = allOf(
+    terms.filter((term) => pathsOf(term).every((path) => UNCHANGING.includes(String(path[0])))),
+  );
   const select = settings.select === undefined ? undefined : compileSelect(settings.select);
   return (stream, records) => {
     if (terms.length === 0 && !select && stream !== "notices")
@@ -30,15 +32,33 @@ export function compileShape(name: string, settings: SinkSettings, keepsLatest: 
       const record = JSON.parse(source.json) as Parsed;
       const wanted = stream === "notices" ? (record.to as string[]).includes(name) : matches(record);
       if (wanted) return outgoing(source, select ? select(stream, record) : source.json, false);
-      const withdrawn = keepsLatest && stream !== "notices" && source.rev > 1 && mayHaveMatched(record);
+      const withdrawn =
+        keepsLatest &&
+        stream !== "notices" &&
+        source.rev > 1 &&
+        (record.status === "retracted" || mayHaveMatched(record));
       return withdrawn ? outgoing(source, source.json, true) : [];
     });
   };
 }
 
 const RECORD_FIELDS = [
-  ...["id", "rev", "gateway", "rule", "type", "kind", "device", "driver", "key", "status", "level", "start", "raised"],
-  ...["end", "lat", "lon", "attrs", "area", "data", "replaces", "values", "windows", "notice", "to"],
+  ...UNCHANGING,
+  ...LIFE,
+  "rev",
+  "device",
+  "driver",
+  "level",
+  "raised",
+  "end",
+  "lat",
+  "lon",
+  "attrs",
+  "area",
+  "data",
+  "values",
+  "windows",
+  "to",
 ];
 
 /** A misspelt name in `where` would quietly filter out everything. Only a reading can have fields of any name. */

@@ -117,8 +117,9 @@ export async function totals(plan: Plan): Promise<Finding[]> {
     startRedis(scratchFolder()),
   ]);
   await using _servers = {
-    [Symbol.asyncDispose]: async () =>
-      void (await Promise.all([kafka.daemon.stop("SIGKILL"), flink.stop(), redis.daemon.stop()])),
+    [Symbol.asyncDispose]: async () => {
+      await Promise.all([kafka.daemon.stop("SIGKILL"), flink.stop(), redis.daemon.stop()]);
+    },
   };
   const servers = { broker: kafka.broker, flink, redisUrl: redis.url };
   const single = await secondsToTotals(plan, 1, servers);

@@ -16,7 +16,7 @@ export interface Input {
 export interface SqlAggregate {
   inputs: readonly Input[];
   /** For a tally that holds a collection: its items as lines of text, each of which becomes a cell. */
-  items?(tally: string): string;
+  items?: (tally: string) => string;
   over(...inputs: string[]): string;
   value(merged: string): SqlValue;
 }

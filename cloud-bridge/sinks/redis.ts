@@ -26,23 +26,31 @@ interface RedisSettings extends SinkSettings {
 /**
  * KEYS[2] says for each field of KEYS[1] which record holds it: "action rev time id". It outlives a retraction, so
  * that an older revision cannot bring the record back. Of several records that share a field, the latest holds it.
+ * KEYS[3] is the field of each id, because a revision may name another field or, once it is erased, none.
  */
 const APPLY = `
-for i = 2, #ARGV, 7 do
-  local field, action, id, rev, time, replaces, value = unpack(ARGV, i, i + 6)
-  local heldAction, heldRev, heldTime, heldId = string.match(redis.call('HGET', KEYS[2], field) or '', '^(%a+) (%S+) (%S*) (.*)$')
+local function apply(field, action, id, rev, time, replaces, value)
+  local held = redis.call('HGET', KEYS[2], field) or ''
+  local heldAction, heldRev, heldTime, heldId = string.match(held, '^(%a+) (%S+) (%S*) (.*)$')
   local wins
   if heldId == id then wins = tonumber(rev) >= tonumber(heldRev)
   elseif action == 'set' then wins = heldAction ~= 'set' or replaces == heldId or time >= heldTime
   else wins = action == 'retract' and not heldId end
-  if wins then
-    if action == 'set' then redis.call('HSET', KEYS[1], field, value) else redis.call('HDEL', KEYS[1], field) end
-    redis.call('HSET', KEYS[2], field, action .. ' ' .. rev .. ' ' .. time .. ' ' .. id)
-  end
+  if not wins then return false end
+  if action == 'set' then redis.call('HSET', KEYS[1], field, value) else redis.call('HDEL', KEYS[1], field) end
+  redis.call('HSET', KEYS[2], field, action .. ' ' .. rev .. ' ' .. time .. ' ' .. id)
+  if heldId and redis.call('HGET', KEYS[3], heldId) == field then redis.call('HDEL', KEYS[3], heldId) end
+  if field ~= id then redis.call('HSET', KEYS[3], id, field) end
+  return true
+end
+for i = 2, #ARGV, 7 do
+  local field, action, id, rev, time, replaces, value = unpack(ARGV, i, i + 6)
+  local former = redis.call('HGET', KEYS[3], id)
+  local newest = not former or former == field or apply(former, 'withdraw', id, rev, time)
+  if newest and field ~= '' then apply(field, action, id, rev, time, replaces, value) end
 end
 if ARGV[1] ~= '0' then
-  redis.call('PEXPIRE', KEYS[1], ARGV[1])
-  redis.call('PEXPIRE', KEYS[2], ARGV[1])
+  for _, key in ipairs(KEYS) do redis.call('PEXPIRE', key, ARGV[1]) end
 end`;
 
 export const redisSink: SinkType<RedisSettings> = {
@@ -90,7 +98,9 @@ export const redisSink: SinkType<RedisSettings> = {
       async send(stream, records) {
         const changes = [...changesOf(stream, records)];
         await Promise.all(
-          changes.map(([hash, rest]) => redis.call("EVAL", [APPLY, 2, hash, `wayside:revs:${hash}`, ttlMs, ...rest])),
+          changes.map(([hash, rest]) =>
+            redis.call("EVAL", [APPLY, 3, hash, `wayside:revs:${hash}`, `wayside:fields:${hash}`, ttlMs, ...rest]),
+          ),
         );
       },
       close: async () => redis.disconnect(),
@@ -114,13 +124,13 @@ function compileChanges(
       const field = fieldOf(record);
       const isReading = stream === "readings";
       const action = withdrawn ? "withdraw" : !isReading && record.status === "retracted" ? "retract" : "set";
-      if (hash === undefined || field === undefined) {
-        if (action !== "set") continue;
+      if (action === "set" && (hash === undefined || field === undefined)) {
         throw new Refusal(`The record lacks a value that "${hash === undefined ? "hash" : "field"}" names.`);
       }
+      if (hash === undefined) continue;
       const [time = "", replaces = ""] = isReading ? [record.ts] : [record.start, record.replaces];
       if (!changes.has(hash)) changes.set(hash, []);
-      changes.get(hash)!.push(field, action, id, String(rev), time, replaces, valueOf ? valueOf(record) : json);
+      changes.get(hash)!.push(field ?? "", action, id, String(rev), time, replaces, valueOf ? valueOf(record) : json);
     }
     return changes;
   };

@@ -96,7 +96,9 @@ export async function startFlink(dir: string): Promise<LocalFlink> {
     daemon("sql-gateway", ["-Xmx1g", "org.apache.flink.table.gateway.SqlGateway"], /Rest endpoint listening/),
     taskManager,
   ];
-  const stop = async (): Promise<void> => void (await Promise.all(all.map((each) => each.stop("SIGKILL"))));
+  const stop = async (): Promise<void> => {
+    await Promise.all(all.map((each) => each.stop("SIGKILL")));
+  };
   await Promise.all(all.map((each) => each.start())).catch(async (error: unknown) => {
     await stop();
     throw error;

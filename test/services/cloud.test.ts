@@ -258,8 +258,8 @@ describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
       .map((line) => JSON.parse(line).id);
     await eventually(async () =>
       assert.deepEqual(
-        (await postgres.query("SELECT id FROM wayside_events")).rows.map(({ id }) => id).sort(),
-        ids.sort(),
+        new Set((await postgres.query("SELECT id FROM wayside_events")).rows.map(({ id }) => id)),
+        new Set(ids),
       ),
     );
     for (const stream of ["readings", "events", "results", "parts", "totals"]) {

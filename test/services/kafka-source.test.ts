@@ -30,7 +30,7 @@ describe("Kafka as a source", function () {
             payload,
             { nowMs: Date.now(), latestMs: Infinity },
             {
-              reading: ({ device, fields }) => taken.readings.push(`${device} ${fields.speed}`),
+              reading: ({ device, fields }) => taken.readings.push(`${device} ${String(fields.speed)}`),
               reject: ({ cause }) => taken.rejects.push(cause),
             },
           );

@@ -171,6 +171,22 @@ describe("redis sink", function () {
     assert.doesNotMatch(JSON.stringify([status(), log.lines]), /wrong-password/);
   });
 
+  it("moves a record whose field changes, and removes one whose field was erased", async () => {
+    const { feed, status } = start({
+      sink: { type: "redis", url, where: "device != null", field: "{device}:{level}", value: "{id}" },
+    });
+    const [warned, alarmed] = [event("a", { level: "warn" }), event("a", { rev: 2 })];
+    feed.add("events", [
+      warned,
+      alarmed,
+      warned,
+      event("b", { device: "T2" }),
+      event("b", { rev: 2, device: null, status: "retracted" }),
+    ]);
+    await eventually(() => assert.equal(status().backlog, 0));
+    assert.deepEqual(await redis.hgetall("wayside:events"), { "T1:alarm": "a" });
+  });
+
   it("keeps the records while the hash's name holds something else", async () => {
     await redis.set("wayside:events", "text");
     const { feed, status } = start({ sink: { type: "redis", url } });

@@ -33,7 +33,7 @@ export async function assertEventsReachKafka(prefix: string, rules: object[], fe
       const messages = await readTopic(broker, `${prefix}.events`);
       assert.ok(messages.every(({ key, record }) => key === record.id && record.gateway));
       const events = latestOf(messages.map(({ record }) => record));
-      assert.deepEqual([...events.keys()].sort(), replayed.map(({ id }) => id).sort());
+      assert.deepEqual(new Set(events.keys()), new Set(replayed.map(({ id }) => id)));
       const bare = ({ rev: _rev, gateway: _gateway, replaces: _replaces, ...event }: any) => event;
       for (const event of replayed)
         if (event.status === "closed") assert.deepEqual(bare(events.get(event.id)), bare(event));
