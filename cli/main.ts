@@ -35,6 +35,7 @@ const { version } = createRequire(import.meta.url)("wayside/package.json") as { 
 const program = new Command("wayside")
   .description("An edge-to-cloud gateway for trucks and electricity meters")
   .version(version)
+  .addHelpText("after", "\nExamples:\n  wayside demo\n  wayside init my-site && wayside serve my-site")
   .exitOverride();
 
 const asked = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);

@@ -112,6 +112,13 @@ describe("the HTTP server", () => {
     );
   });
 
+  it("serves nothing from outside the pages' folder", async () => {
+    const { call } = await served();
+    for (const path of ["..%2F..%2F..%2Fpackage.json", "..%252F..%252F..%252Fpackage.json", "%00"]) {
+      assert.ok([400, 403, 404].includes((await call(undefined, "GET", `/assets/${path}`)).status), path);
+    }
+  });
+
   it("describes its routes with their roles, and its stats truly", async () => {
     const { get } = await served(SITE);
     const { paths } = await get("/api/openapi.json");
