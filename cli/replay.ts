@@ -1,14 +1,17 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import type { FileOptions } from "../gateway/files/options.ts";
-import { type Format, printRecords } from "../gateway/files/print.ts";
+import type { Format } from "../gateway/files/print.ts";
 import { replayFiles } from "../gateway/files/replay-files.ts";
-import type { Replayed } from "../rules/engine/replay.ts";
+import type { Counts } from "../gateway/files/replay-thread.ts";
+import { readSiteFiles } from "../gateway/site/folder.ts";
+import { compileSite } from "../rules/site/compile.ts";
 import { problemText } from "../rules/site/problems.ts";
 import type { Site } from "../rules/site/site.ts";
 import { suggestion } from "../rules/site/suggest.ts";
 import { UsageError } from "../rules/usage-error.ts";
 import { addFileOptions, type FileFlags, fileOptionsOf, fileReport, formatOption } from "./file-options.ts";
-import { openSite } from "./site.ts";
+import { SITE_OPTIONS } from "./site.ts";
 import { timeOption } from "./time-option.ts";
 
 interface Flags extends FileFlags {
@@ -45,13 +48,13 @@ function sourceRoute(site: Site, name: string): FileOptions["route"] {
 
 function summary(
   site: Site,
-  { events, results, readings, duplicates, devices, skipped }: Replayed,
+  { events, results, readings, duplicates, devices, skipped }: Counts,
   rejected: number,
 ): string[] {
   const counts = `${readings} readings of ${devices} ${devices === 1 ? "device" : "devices"}, ${duplicates} duplicates, ${rejected} rejected`;
-  const rows = site.rules.some((rule) => rule.window) ? `, ${results.length} window rows (--results)` : "";
+  const rows = site.rules.some((rule) => rule.window) ? `, ${results} window rows (--results)` : "";
   return [
-    `${counts}: ${events.length} ${events.length === 1 ? "event" : "events"}${rows}.`,
+    `${counts}: ${events} ${events === 1 ? "event" : "events"}${rows}.`,
     ...[...skipped].map(
       ([rule, count]) => `Rule "${rule}" skipped ${count} readings that lacked a value or a good fix.`,
     ),
@@ -59,26 +62,25 @@ function summary(
 }
 
 async function run(dir: string, paths: string[], flags: Flags): Promise<void> {
-  const site = await openSite(dir, { offline: true });
+  // Left to itself, V8 lets a heap grow to four times what is alive in it.
+  setFlagsFromString("--heap-growing-percent=50");
+  const siteFiles = await readSiteFiles(dir);
+  const site = compileSite(siteFiles, { ...SITE_OPTIONS, offline: true });
   for (const warning of site.warnings)
     console.error(problemText({ ...warning, message: `warning: ${warning.message}` }));
   const options = fileOptionsOf(flags, site);
   const untilMs = timeOption("--until", flags.until, options.zone);
   const route = flags.source === undefined ? undefined : sourceRoute(site, flags.source);
   const report = fileReport();
-  const replayed = await replayFiles(site, paths, { ...options, route, untilMs }, report).finally(() =>
-    report.finish(),
-  );
-  if (replayed.readings === 0) throw new Error("No row could be used.");
-  const records = flags.results ? replayed.results : replayed.events;
-  await printRecords(firstRevisions(records), flags.format, process.stdout);
-  console.error(summary(site, replayed, report.badRows).join("\n"));
+  const stream = flags.results ? "results" : "events";
+  const order = { siteFiles, untilMs, stream, format: flags.format } as const;
+  const replayed = await replayFiles(site, paths, { ...options, route }, report, order).finally(() => report.finish());
+  const { counts } = replayed;
+  await replayed.print(process.stdout);
+  if (counts.readings === 0) throw new Error("No row could be used.");
+  console.error(summary(site, counts, report.badRows).join("\n"));
   const otherKinds = new Set(site.rules.map(({ kind }) => kind));
-  if (records.length === 0 && !flags.source && otherKinds.size > 0 && !otherKinds.has(flags.kind)) {
+  if (counts[stream] === 0 && !flags.source && otherKinds.size > 0 && !otherKinds.has(flags.kind)) {
     console.error(`No rule is about the kind "${flags.kind}". Did you mean --kind ${[...otherKinds][0]}?`);
   }
-}
-
-function* firstRevisions(records: { id: string }[]): Generator<object> {
-  for (const { id, ...rest } of records) yield { id, rev: 1, ...rest };
 }

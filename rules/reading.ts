@@ -14,6 +14,22 @@ export interface Reading {
   fields: Fields;
 }
 
+/**
+ * Adds a reading's field number `at`.
+ * The branches are alike on purpose: in V8, a store that always sees the same name is several times faster.
+ */
+export function setField(fields: Fields, at: number, name: string, value: unknown): void {
+  if (name === "__proto__")
+    Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+  else if (at === 0) fields[name] = value;
+  else if (at === 1) fields[name] = value;
+  else if (at === 2) fields[name] = value;
+  else if (at === 3) fields[name] = value;
+  else if (at === 4) fields[name] = value;
+  else if (at === 5) fields[name] = value;
+  else fields[name] = value;
+}
+
 /** The values of a reading without the keys that only repeat its identity. */
 export function valuesOf(reading: Reading): Fields {
   const { ts: _ts, kind: _kind, device: _device, ...values } = reading.fields;

@@ -1,5 +1,5 @@
 import { LIMITS } from "../../rules/limits.ts";
-import type { Fields } from "../../rules/reading.ts";
+import { type Fields, setField } from "../../rules/reading.ts";
 import { FileFault } from "../../rules/tables/fault.ts";
 import { bodyRows, findLayout, isFiller, type Layout, tooManyCells } from "../../rules/tables/layout.ts";
 import { roundedId } from "../../rules/tables/names.ts";
@@ -141,21 +141,10 @@ function readRow(rows: Rows, width: number, plan: Plan, times: RowTimes, pass: P
     if (rows.isEmpty(column.index)) continue;
     const value = readCell(rows, column);
     if (value instanceof Unfit) return value;
-    if (value !== undefined) store(fields, at, column.field, value);
+    if (value !== undefined) setField(fields, at, column.field, value);
   }
   pass.onRow(kind, device, ts, fields);
   return undefined;
-}
-
-/** The branches are alike on purpose: a store that always sees the same name is several times faster in V8. */
-function store(fields: Fields, at: number, name: string, value: unknown): void {
-  if (at === 0) fields[name] = value;
-  else if (at === 1) fields[name] = value;
-  else if (at === 2) fields[name] = value;
-  else if (at === 3) fields[name] = value;
-  else if (at === 4) fields[name] = value;
-  else if (at === 5) fields[name] = value;
-  else fields[name] = value;
 }
 
 function readCell(rows: Rows, { index, markCode, convert, read }: ValueColumn): unknown {

@@ -22,6 +22,8 @@ export class RowTimes {
   /** By date and then time of day. Spelled times are slow to read, and each device of a file repeats them. */
   private readonly known = new Map<string, Map<string, number>>();
   private remembered = 0;
+  /** The time of the row before, which a collector gives to many devices in turn; NaN if it must be read again. */
+  private lastMs = Number.NaN;
 
   constructor({ zone, style, hasExponents, timeColumns }: Plan) {
     this.clock = new FileClock(zone);
@@ -34,7 +36,9 @@ export class RowTimes {
     const { date, timeOfDay } = this;
     this.clock.device = device;
     if (timeOfDay !== undefined) return this.read(rows.text(date), rows.text(timeOfDay));
+    if (rows.repeats(date) && !Number.isNaN(this.lastMs)) return this.lastMs;
     const ms = rows.isoTime(date, this.clock);
+    this.lastMs = this.clock.isNearRepeat ? Number.NaN : ms;
     if (!Number.isNaN(ms)) return ms;
     const number = rows.isEmpty(date) ? Number.NaN : rows.number(date, POINT);
     return isPlainEpoch(number) ? parseTimestamp(number, this.clock)! : this.read(rows.text(date), undefined);

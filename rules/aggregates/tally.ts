@@ -34,11 +34,11 @@ function addDistinct(tally: Tally, text: string): void {
 
 function addNumber(fn: AggregateFunction, tally: Tally, value: number): void {
   const held = tally.v as number;
-  if (tally.n === 0) tally.v = value;
-  else if (fn === "min") tally.v = Math.min(held, value);
-  else if (fn === "max") tally.v = Math.max(held, value);
-  // A sum that overflowed could not be stored as JSON.
-  else tally.v = Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, held + value));
+  if (tally.n === 0 || (fn === "min" ? value < held : fn === "max" && value > held)) tally.v = value;
+  else if (fn !== "min" && fn !== "max") {
+    // A sum that overflowed could not be stored as JSON.
+    tally.v = Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, held + value));
+  }
 }
 
 function addTimed(fn: "first" | "last", tally: Tally, value: Scalar, timeMs: number): void {

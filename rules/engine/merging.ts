@@ -1,45 +1,70 @@
-import type { EventRecord, ResultRecord } from "../records.ts";
+import type { EventRecord, ResultRecord, Scalar } from "../records.ts";
 import type { Rule } from "../types/rule.ts";
 import type { Editions } from "./edition.ts";
 import { GroupRun } from "./group-run.ts";
-import { Collector, type Output, type PartOutput } from "./outputs.ts";
+import { Collector, type Output, type Part, type PartOutput } from "./outputs.ts";
 import { momentsOf } from "./rewind.ts";
+
+/** An output that waits for the second stage. */
+export type Waiting = Output | string;
+
+/** Turns a part into three lines of JSON, which take a quarter of the memory: its rule, its group, and the rest. */
+export function packed(output: Output): Waiting {
+  if (output.type !== "part") return output;
+  const { rule, group, time, part } = output;
+  return [rule.id, group, [time, part]].map((line) => JSON.stringify(line)).join("\n");
+}
+
+function unpacked(waiting: PartOutput | string, rule: Rule, group: Scalar[]): PartOutput {
+  if (typeof waiting !== "string") return waiting;
+  const [time, part] = JSON.parse(waiting.slice(waiting.lastIndexOf("\n"))) as [number, Part];
+  return { type: "part", rule, group, time, part };
+}
 
 /** The second stage in one go, for when every part is known. */
 export class Merging {
   private readonly editions: Editions;
   private readonly events: EventRecord[] = [];
   private readonly results: ResultRecord[] = [];
-  private readonly groups = new Map<Rule, Map<string, PartOutput[]>>();
+  /** By the id of the rule and the values of the group, both as JSON. */
+  private readonly groups = new Map<string, Map<string, (PartOutput | string)[]>>();
 
   constructor(editions: Editions) {
     this.editions = editions;
   }
 
-  add(outputs: Output[]): void {
+  add(outputs: Waiting[]): void {
     for (const output of outputs) {
-      if (output.type === "record" && output.stream === "events") this.events.push(output.record as EventRecord);
-      if (output.type === "record" && output.stream === "results") this.results.push(output.record as ResultRecord);
-      if (output.type !== "part") continue;
-      const groups = this.groups.get(output.rule) ?? new Map<string, PartOutput[]>();
-      const name = JSON.stringify(output.group);
-      const parts = groups.get(name) ?? [];
-      parts.push(output);
-      this.groups.set(output.rule, groups.set(name, parts));
+      if (typeof output === "string") this.partsOf(...(output.split("\n", 2) as [string, string])).push(output);
+      else if (output.type === "part")
+        this.partsOf(JSON.stringify(output.rule.id), JSON.stringify(output.group)).push(output);
+      else if (output.type !== "record") continue;
+      else if (output.stream === "events") this.events.push(output.record as EventRecord);
+      else if (output.stream === "results") this.results.push(output.record as ResultRecord);
     }
   }
 
   finish(clock: number): { events: EventRecord[]; results: ResultRecord[] } {
     const out = new Collector(this.editions.current, false);
     for (const rule of this.speakersFirst()) {
-      const groups = this.groups.get(rule) ?? new Map<string, PartOutput[]>();
-      for (const [name, parts] of groups) {
+      const groups = this.groups.get(JSON.stringify(rule.id));
+      for (const [name, waiting] of groups ?? []) {
+        const group = JSON.parse(name) as Scalar[];
+        const parts = waiting.map((each) => unpacked(each, rule, group));
         mergeGroup(parts, this.editions, clock, out);
-        groups.delete(name);
+        groups?.delete(name);
         this.add(out.take());
       }
     }
     return { events: this.events, results: this.results };
+  }
+
+  private partsOf(rule: string, group: string): (PartOutput | string)[] {
+    let groups = this.groups.get(rule);
+    if (!groups) this.groups.set(rule, (groups = new Map()));
+    let parts = groups.get(group);
+    if (!parts) groups.set(group, (parts = []));
+    return parts;
   }
 
   /** The rules, each before those that read its events. */

@@ -4,14 +4,17 @@ import type { EventRecord, ResultRecord } from "../records.ts";
 import type { Site } from "../site/site.ts";
 import { partitionPoint } from "../sorted.ts";
 import { soleEdition, type Editions } from "./edition.ts";
-import { Merging } from "./merging.ts";
-import { Collector, type Output } from "./outputs.ts";
+import { Merging, packed, type Waiting } from "./merging.ts";
+import { Collector } from "./outputs.ts";
 import { TrackRun } from "./track-run.ts";
 
 /** How many readings of devices that are out of order are held and sorted at a time. */
 const SORT_BATCH = 1_000_000;
 
-/** Gives every reading to `take`, in any order. It is called again only if some device needs a second pass. */
+/**
+ * Gives every reading to `take`, in any order; runs of one device's are the fastest. It is called again only if some
+ * device needs a second pass.
+ */
 export type Scan = (take: (reading: Reading) => void) => Promise<void> | void;
 
 export interface ReplayOptions {
@@ -37,7 +40,7 @@ class Pass implements Roster {
   readonly device: string;
   readonly roster: Roster = this;
   run: TrackRun;
-  outputs: Output[] = [];
+  outputs: Waiting[] = [];
   skips: Map<string, number> | undefined = undefined;
   last: Reading | undefined = undefined;
   count = 0;
@@ -67,6 +70,7 @@ class Replay {
   private readonly out: Collector;
   private readonly byKind = new Map<string, Map<string, Pass>>();
   private readonly passes: Pass[] = [];
+  private latest: Pass | undefined = undefined;
   private oldestMs = Number.POSITIVE_INFINITY;
   private newestMs = Number.NEGATIVE_INFINITY;
 
@@ -91,6 +95,7 @@ class Replay {
   }
 
   private passOf({ kind, device }: Reading): Pass {
+    if (this.latest?.device === device && this.latest.kind === kind) return this.latest;
     let devices = this.byKind.get(kind);
     if (!devices) this.byKind.set(kind, (devices = new Map()));
     let pass = devices.get(device);
@@ -99,7 +104,7 @@ class Replay {
       devices.set(device, pass);
       this.passes.push(pass);
     }
-    return pass;
+    return (this.latest = pass);
   }
 
   private stream(reading: Reading): void {
@@ -123,7 +128,7 @@ class Replay {
     out.skips = pass.skips;
     pass.run.step(reading, editions.current, out);
     pass.skips = out.skips;
-    if (out.outputs.length > 0) for (const output of out.take()) pass.outputs.push(output);
+    if (out.outputs.length > 0) for (const output of out.take()) pass.outputs.push(packed(output));
   }
 
   /** Runs devices again from the start, with their readings sorted. */
@@ -148,7 +153,7 @@ class Replay {
     const punches: Punches = new Map();
     for (const by of this.passes) {
       for (const output of by.outputs) {
-        if (output.type !== "punch") continue;
+        if (typeof output === "string" || output.type !== "punch") continue;
         if (!punches.has(output.driver)) punches.set(output.driver, []);
         punches.get(output.driver)?.push({ time: output.time, by });
       }

@@ -52,6 +52,9 @@ export class Rows {
   /** Start and end of each cell, without its quotes. */
   private readonly bounds = new Int32Array(MOST_COLUMNS * 2);
   private readonly texts = new TextCache();
+  /** Where the cell is that `repeats` was last asked about. */
+  private askedStart = 0;
+  private askedEnd = 0;
 
   constructor(separator: string, firstLine = 1) {
     this.separator = separator.charCodeAt(0);
@@ -63,14 +66,14 @@ export class Rows {
     this.bytes = bytes;
     this.characters = bytes.toString("latin1");
     this.isLast = isLast;
-    this.offset = 0;
+    this.offset = this.askedStart = this.askedEnd = 0;
     return this;
   }
 
   next(): boolean {
     const { bytes, bounds, separator } = this;
-    const { length } = bytes;
-    let at = this.offset;
+    const length = bytes.length | 0;
+    let at = this.offset | 0;
     if (at >= length) return false;
     let cell = 0;
     let breaks = 1;
@@ -120,6 +123,18 @@ export class Rows {
     const hasLeadingZero = bytes[first] === ZERO && digits > 1 && markAt !== first + 1;
     if (digits === 0 || digits > EXACT_DIGITS || hasLeadingZero) return Number.NaN;
     return markAt === -1 ? sign * whole : (sign * whole) / POWERS_OF_TEN[end - markAt - 1]!;
+  }
+
+  /** True only if a cell has the same bytes as the one that this was last asked about. */
+  repeats(column: number): boolean {
+    const { bytes, askedStart, askedEnd } = this;
+    const isEmpty = this.isEmpty(column);
+    const start = (this.askedStart = isEmpty ? 0 : this.bounds[column * 2]!);
+    const end = (this.askedEnd = isEmpty ? 0 : this.bounds[column * 2 + 1]!);
+    if (isEmpty || end - start !== askedEnd - askedStart) return false;
+    let left = end - start - 1;
+    while (left >= 0 && bytes[start + left] === bytes[askedStart + left]) left--;
+    return left < 0;
   }
 
   /** Epoch milliseconds for a cell in ISO 8601; NaN for any other. */

@@ -55,7 +55,7 @@ export type Gather<Scope> = (tally: Tally, scope: Scope, timeMs: number) => void
 export function gatherer<Scope>(fn: AggregateFunction, values: Getter<Scope>[], where?: Getter<Scope>): Gather<Scope> {
   return (tally, scope, timeMs) => {
     if (where !== undefined && where(scope) !== true) return;
-    for (const value of values) addValue(fn, tally, value(scope), timeMs);
+    for (let index = 0; index < values.length; index++) addValue(fn, tally, values[index]!(scope), timeMs);
   };
 }
 

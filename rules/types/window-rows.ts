@@ -4,6 +4,8 @@ import type { Emitter, Merger } from "./rule.ts";
 import { rowId, type WindowPart, type WindowTerms } from "./window-parts.ts";
 import { type Totals, totalsOf, valueOver } from "./window-totals.ts";
 
+const MOST_TIME_TEXTS = 4096;
+
 /** What `compute` and `when` see. */
 export interface RowScope {
   values: Record<string, Scalar>;
@@ -42,6 +44,16 @@ export function rowMerger(terms: WindowTerms, { compute, when }: RowTerms): Merg
   /** The end of the row after the one that ends at `end`. */
   const nextEnd = (end: number): number => panes.windows(panes.at(end))[0]?.end ?? end;
 
+  /** Every group has the same rows, so the texts of their times are made once and shared. */
+  const texts = new Map<number, string>();
+
+  function timeText(ms: number): string {
+    if (texts.size >= MOST_TIME_TEXTS) texts.clear();
+    let text = texts.get(ms);
+    if (text === undefined) texts.set(ms, (text = iso(ms)));
+    return text;
+  }
+
   function emitRow(state: RowsState, span: Span, status: "open" | "closed", out: Emitter): RowScope {
     const totals = state.panes
       .filter(({ start }) => start >= span.start && start < span.end)
@@ -55,8 +67,8 @@ export function rowMerger(terms: WindowTerms, { compute, when }: RowTerms): Merg
       rule: rule.id,
       key,
       status,
-      start: iso(span.start),
-      end: iso(span.end),
+      start: timeText(span.start),
+      end: timeText(span.end),
       values,
     });
     return row;

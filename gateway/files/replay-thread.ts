@@ -1,0 +1,50 @@
+import { once } from "node:events";
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { type Replayed, replay } from "../../rules/engine/replay.ts";
+import type { Reading } from "../../rules/reading.ts";
+import { compileSite } from "../../rules/site/compile.ts";
+import type { SiteFiles } from "../../rules/site/site.ts";
+import { type Batch, Unpacker } from "./batch.ts";
+import { type Format, printRecords } from "./print.ts";
+
+export interface Order {
+  siteFiles: SiteFiles;
+  untilMs: number | undefined;
+  /** What is to be printed, and how. */
+  stream: "events" | "results";
+  format: Format;
+}
+
+export type Counts = Omit<Replayed, "events" | "results"> & { events: number; results: number };
+
+/** The thread asks for each batch once it is done with the one before. */
+export type News = "more" | Counts;
+
+export interface Delivery {
+  batch: Batch;
+  /** Whether it ends a pass over the files. To ask for more is to ask for another pass. */
+  isLast: boolean;
+}
+
+const port = parentPort as MessagePort;
+const unpacker = new Unpacker();
+
+async function scan(take: (reading: Reading) => void): Promise<void> {
+  for (;;) {
+    port.postMessage("more" satisfies News);
+    const [{ batch, isLast }] = (await once(port, "message")) as [Delivery];
+    unpacker.unpack(batch, take);
+    if (isLast) return;
+  }
+}
+
+function* firstRevisions(records: { id: string }[]): Generator<object> {
+  for (const record of records) yield Object.assign({ id: record.id, rev: 1 }, record);
+}
+
+// The thread that runs the rules of a replay while the main one reads the files. It tells the counts, and then prints.
+const { siteFiles, untilMs, stream, format } = workerData as Order;
+const replayed = await replay(compileSite(siteFiles, { env: process.env, offline: true }), scan, { untilMs });
+const counts = { ...replayed, events: replayed.events.length, results: replayed.results.length };
+port.postMessage(counts satisfies News);
+await printRecords(firstRevisions(replayed[stream]), format, process.stdout);
