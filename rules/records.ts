@@ -82,7 +82,9 @@ export type Revised<R> = R & { rev: number; replaces?: string };
 
 /** A record's id: it depends on nothing but what is passed, so that every run agrees on it. */
 export function recordId(...identity: Scalar[]): string {
-  return hash("sha1", JSON.stringify(identity)).slice(0, 16);
+  const hex = hash("sha1", JSON.stringify(identity));
+  // One long slice would keep the whole digest alive, and be slow to compare.
+  return [hex.slice(0, 8), hex.slice(8, 16)].join("");
 }
 
 export function iso(ms: number): string {
