@@ -17,7 +17,11 @@ export function register(program: Command): void {
     .description("merge window rules across gateways on Flink, and carry the totals to sinks")
     .addHelpText("after", "\nExample:\n  wayside cloud deploy my-site\n  wayside cloud sink my-site");
   const command = (name: string, description: string): Command =>
-    cloud.command(name).description(description).argument("<site>", "the site folder");
+    cloud
+      .command(name)
+      .description(description)
+      .argument("<site>", "the site folder")
+      .addHelpText("after", `\nExample:\n  wayside cloud ${name} my-site`);
 
   command("sql", "print the Flink SQL of the site's window rules")
     .option("--tables", "print tables over readings and events instead, for your own queries")
