@@ -49,7 +49,7 @@ export class Fanout {
   }
 
   forget(unwanted: (message: Message) => boolean): void {
-    for (const message of [...this.#retained.values()]) if (unwanted(message)) this.#retained.delete(message.topic);
+    for (const { topic } of [...this.#retained.values()].filter(unwanted)) this.#retained.delete(topic);
     this.#sessions.forget(unwanted);
   }
 

@@ -1,19 +1,13 @@
 import type { CredentialRequest } from "../../access/credentials.ts";
 import { ROLES } from "../../access/roles.ts";
+import type { Page } from "../../api/page.ts";
 import { HttpError, type RouteModule } from "../route.ts";
+import { boolean, integer, orNull, paged, paging, shape, text } from "../shapes.ts";
 
-const text = { type: "string" };
-const textOrNull = { type: ["string", "null"] };
-const role = { type: "string", enum: ROLES };
-const limit = { type: "integer", minimum: 1, maximum: 1000, default: 100 };
+const role = { ...text, enum: ROLES };
 
-function page(properties: Record<string, object>): object {
-  const items = { type: "array", items: { type: "object", properties } };
-  return { 200: { type: "object", properties: { items, next: { ...textOrNull, description: "The next `cursor`." } } } };
-}
-
-/** A page of `limit` items, and the cursor of the one after them. */
-function pageOf<T>(all: Iterable<T>, size: number, cursorOf: (item: T) => string): { items: T[]; next: string | null } {
+/** The first `size` items, and the cursor of the one after them. */
+function firstOf<T>(all: Iterable<T>, size: number, cursorOf: (item: T) => string): Page<T> {
   const items: T[] = [];
   for (const item of all) {
     if (items.length === size) return { items, next: cursorOf(item) };
@@ -31,11 +25,11 @@ export const accessRoutes: RouteModule = (app, { credentials, broker }) => {
       config,
       schema: {
         summary: "Credentials, by name",
-        querystring: { type: "object", properties: { cursor: { ...text, minLength: 1, maxLength: 128 }, limit } },
-        response: page({ name: text, role, device: textOrNull, position: { type: "boolean" }, created: text }),
+        querystring: shape(paging()),
+        response: paged(shape({ name: text, role, device: orNull(text), position: boolean, created: text })),
       },
     },
-    ({ query }) => pageOf(credentials.list(query.cursor), query.limit, ({ name }) => name),
+    ({ query }) => firstOf(credentials.list(query.cursor), query.limit, ({ name }) => name),
   );
 
   app.post<{ Body: CredentialRequest }>(
@@ -48,7 +42,7 @@ export const accessRoutes: RouteModule = (app, { credentials, broker }) => {
           type: "object",
           required: ["name"],
           additionalProperties: false,
-          properties: { name: text, role: { ...role, default: "device" }, device: text, position: { type: "boolean" } },
+          properties: { name: text, role: { ...role, default: "device" }, device: text, position: boolean },
         },
         response: { 201: { type: "object", properties: { name: text, secret: text } } },
       },
@@ -75,11 +69,11 @@ export const accessRoutes: RouteModule = (app, { credentials, broker }) => {
       config,
       schema: {
         summary: "Who changed what, newest first",
-        querystring: { type: "object", properties: { cursor: { type: "integer", minimum: 1 }, limit } },
-        response: page({ at: text, by: text, action: text, subject: text, detail: text }),
+        querystring: shape({ ...paging(), cursor: { ...integer, minimum: 1 } }),
+        response: paged(shape({ at: text, by: text, action: text, subject: text, detail: text })),
       },
     },
-    ({ query }) => pageOf(credentials.audit(query.cursor), query.limit, ({ number }) => String(number)),
+    ({ query }) => firstOf(credentials.audit(query.cursor), query.limit, ({ number }) => String(number)),
   );
 
   app.get<{ Querystring: { name?: string } }>(
@@ -89,14 +83,16 @@ export const accessRoutes: RouteModule = (app, { credentials, broker }) => {
       schema: {
         summary: "The latest refused connections, messages and subscriptions with their causes, newest first",
         querystring: { type: "object", properties: { name: { ...text, description: "Only for this credential." } } },
-        response: page({
-          at: text,
-          address: text,
-          name: textOrNull,
-          code: text,
-          cause: text,
-          times: { type: "integer" },
-        }),
+        response: paged(
+          shape({
+            at: text,
+            address: text,
+            name: orNull(text),
+            code: text,
+            cause: text,
+            times: integer,
+          }),
+        ),
       },
     },
     ({ query }) => ({

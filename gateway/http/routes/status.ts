@@ -1,38 +1,35 @@
 import type { HttpParts, RouteModule } from "../route.ts";
+import { integer, listOf, number, orNull, shape, text } from "../shapes.ts";
 
-const text = { type: "string" };
-const count = { type: "integer" };
-const figure = { type: ["number", "null"] };
-const object = (properties: Record<string, object>): object => ({ type: "object", properties });
-const list = (properties: Record<string, object>): object => ({ type: "array", items: object(properties) });
-
-const STATS_SCHEMA = object({
-  received: count,
-  accepted: count,
-  duplicates: count,
-  rejected: count,
-  late: count,
-  unjudged: count,
-  rejects: { type: "object", additionalProperties: count, description: "By code." },
-  uptimeSeconds: count,
-  devices: count,
-  connections: count,
-  correctionsWaiting: count,
-  alertLatencyMs: object({ p50: figure, p95: figure, p99: figure }),
-  disk: object({ freeBytes: count, totalBytes: count }),
-  sinks: list({
-    name: text,
-    type: text,
-    backlog: count,
-    lagMs: figure,
-    error: { type: ["string", "null"] },
-    delivered: count,
-    setAside: count,
-    dropped: count,
-  }),
-  rules: list({ id: text, errors: count, skipped: count, spentMs: count }),
-  problems: list({ code: text, subject: text, level: text, message: text }),
-  damagedFrames: { ...count, description: "Batches of the journal that the disk had damaged at the start." },
+const STATS_SCHEMA = shape({
+  received: integer,
+  accepted: integer,
+  duplicates: integer,
+  rejected: integer,
+  late: integer,
+  unjudged: integer,
+  rejects: { type: "object", additionalProperties: integer, description: "By code." },
+  uptimeSeconds: integer,
+  devices: integer,
+  connections: integer,
+  correctionsWaiting: integer,
+  alertLatencyMs: shape({ p50: orNull(number), p95: orNull(number), p99: orNull(number) }),
+  disk: shape({ freeBytes: integer, totalBytes: integer }),
+  sinks: listOf(
+    shape({
+      name: text,
+      type: text,
+      backlog: integer,
+      lagMs: orNull(number),
+      error: orNull(text),
+      delivered: integer,
+      setAside: integer,
+      dropped: integer,
+    }),
+  ),
+  rules: listOf(shape({ id: text, errors: integer, skipped: integer, spentMs: integer })),
+  problems: listOf(shape({ code: text, subject: text, level: text, message: text })),
+  damagedFrames: { ...integer, description: "Batches of the journal that the disk had damaged at the start." },
 });
 
 async function stats({ gateway: { core, space, health }, broker, metrics }: HttpParts): Promise<object> {
@@ -64,7 +61,7 @@ export const statusRoutes: RouteModule = (app, parts) => {
       config: { right: "anyone" },
       schema: {
         summary: "Answers once MQTT is ready, and names what is wrong",
-        response: { 200: object({ status: { enum: ["ok", "degraded"] }, problems: { type: "array", items: text } }) },
+        response: { 200: shape({ status: { enum: ["ok", "degraded"] }, problems: listOf(text) }) },
       },
     },
     () => {
