@@ -127,8 +127,7 @@ async function hold(
   atStop(() => space.stop());
   const keeper = new SiteKeeper(dir, files, core, siteOptions, log);
   atStop(keeper.stop);
-  const forget: Broker["forget"] = (unwanted) => broker()?.forget(unwanted);
-  const upkeep = new Upkeep({ core, state: disk.state, keeper, credentials, log, forget });
+  const upkeep = new Upkeep({ core, state: disk.state, keeper, credentials, log });
   atStop(() => upkeep.stop());
   return { core, keeper, credentials, space, upkeep };
 }
@@ -140,6 +139,7 @@ async function start(options: GatewayOptions, atStop: AtStop): Promise<Omit<Gate
   const { settings } = core.site;
   const health = new Health(core, keeper, space, log);
   atStop(() => health.stop());
+  upkeep.onErased.add((subject) => broker?.forget((topic, payload) => subject.isInMessage(topic, payload)));
   upkeep.start();
   const backups = new BackupSchedule(dir, core.store.progress.id, log, (fault) => (health.backupFault = fault));
   atStop(() => backups.stop());

@@ -61,6 +61,12 @@ export class Backtests {
     if (this.current) this.end(this.current.test, { status: "cancelled" });
   }
 
+  /** Drops every backtest, with the events that it found. */
+  forget(): void {
+    this.cancel();
+    this.recent.clear();
+  }
+
   private follow(test: Backtest, child: ChildProcess): void {
     const startedAt = performance.now();
     const fail = (cause: string): void => this.end(test, { status: "failed", cause });

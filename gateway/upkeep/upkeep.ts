@@ -2,7 +2,6 @@ import { schedule } from "node-cron";
 import type { Logger } from "pino";
 import { SiteError } from "../../rules/site/problems.ts";
 import type { Credentials } from "../access/credentials.ts";
-import type { Broker } from "../broker/broker.ts";
 import type { Core } from "../core.ts";
 import { readSiteFiles } from "../site/folder.ts";
 import type { SiteKeeper } from "../site/keeper.ts";
@@ -22,11 +21,12 @@ export interface UpkeepParts {
   keeper: SiteKeeper;
   credentials: Credentials;
   log: Logger;
-  forget: Broker["forget"];
 }
 
 /** Retention, erasures and retries. They take turns, so that none sees another's work half done. */
 export class Upkeep {
+  /** For whatever holds data in memory, outside the store. */
+  readonly onErased = new Set<(subject: Subject) => void>();
   private readonly parts: UpkeepParts;
   private readonly stopping = new AbortController();
   private readonly pace = new Pace(this.stopping.signal);
@@ -112,9 +112,9 @@ export class Upkeep {
   }
 
   private async erase(subject: Subject, by: string): Promise<Erased> {
-    const { core, credentials, log, forget } = this.parts;
+    const { core, credentials, log } = this.parts;
     const erased = await erase(core, this.pace, subject);
-    forget((topic, payload) => subject.isInMessage(topic, payload));
+    for (const listener of this.onErased) listener(subject);
     const detail = `${erased.readings} readings, ${erased.records} records, ${erased.rejects} rejects`;
     credentials.record({ by, action: "erase", subject: subject.reference, detail });
     log.info({ by, ...erased }, `Erased ${subject.reference}`);

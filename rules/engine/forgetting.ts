@@ -8,8 +8,9 @@ import { addressOf, type Mark, markAfter, markBefore, putMark, removeMark } from
 
 export const EVER = Number.MIN_SAFE_INTEGER;
 const PAGE = 256;
-/** A floor goes to a mark that is this near, rather than have one made where it is needed. */
+/** A floor goes to a mark within this time, or this share of what is left, rather than have one made for it. */
 const NEAR_MS = 10 * 60_000;
+const NEAR_SHARE = 0.1;
 
 /** All entries of a series. It may change between one and the next. */
 export function* entriesOf(shelf: Shelf, series: string): Generator<Entry> {
@@ -69,7 +70,8 @@ export function settleFloor({ parts: { shelf }, registry }: Engine, trail: Track
 export function forgetReadings(engine: Engine, track: Track, throughMs: number): Mark[] | undefined {
   if (throughMs <= track.floor) return [];
   const next = markAfter(engine.parts.shelf, track, throughMs - 1);
-  const floor = next && next.time - throughMs <= NEAR_MS ? next.time : throughMs;
+  const nearMs = Math.max(NEAR_MS, (track.newest - throughMs) * NEAR_SHARE);
+  const floor = next && next.time - throughMs <= nearMs ? next.time : throughMs;
   if (track.rewinding || (track.late && track.late.from <= floor)) return undefined;
   engine.registry.edit(track);
   if (floor !== next?.time) markAt(engine, track, floor, next);
