@@ -13,16 +13,17 @@ import { StoredConclusions } from "./conclusions.ts";
 import { recover } from "./recovery.ts";
 import type { Disk } from "./store/disk.ts";
 import { Faults } from "./store/faults.ts";
+import { storedHeads } from "./store/heads.ts";
 import { isEvent, type Revision } from "./store/ledger.ts";
 import { publishedJson, readRecord } from "./store/records.ts";
-import { storedHeads } from "./store/shelf.ts";
 import { Store } from "./store/store.ts";
 import type { Stream } from "./store/streams.ts";
 
 /** Past this much that waits for the disk, publishers are made to wait. */
 const UNSYNCED_BYTES = 8 * 1024 * 1024;
 /** A checkpoint is taken at this much unsaved, which bounds both memory and the time to recover, or at this age. */
-export const CHECKPOINT_BYTES = 48 * 1024 * 1024;
+export const CHECKPOINT_BYTES = 32 * 1024 * 1024;
+const CHECKPOINT_BYTES_A_DEVICE = 800;
 export const CHECKPOINT_MS = 10 * 60_000;
 const CHORES_MS = 1000;
 
@@ -252,7 +253,8 @@ export class Core implements Inlet {
 
   /** Acknowledges what is in the journal, unless taking more would pile up in memory. */
   private release(): void {
-    const troubled = this.faults.cause !== undefined || this.store.unsavedBytes > 2 * CHECKPOINT_BYTES;
+    const troubled =
+      this.faults.cause !== undefined || this.store.unsavedBytes > 2 * this.checkpointBytes(CHECKPOINT_BYTES);
     this.congested = troubled || this.store.journal.unsyncedBytes > UNSYNCED_BYTES;
     if (troubled) return;
     for (const callbacks of this.held.splice(0)) for (const stored of callbacks) stored();
@@ -277,11 +279,16 @@ export class Core implements Inlet {
     for (const listener of this.onRevisions) listener(revisions);
   }
 
+  /** A checkpoint writes every active device's state, so a large fleet has them less often. */
+  private checkpointBytes(least: number): number {
+    return Math.max(least, this.engine.registry.heard * CHECKPOINT_BYTES_A_DEVICE);
+  }
+
   private advanceCheckpoint(slice: () => () => boolean): void {
     const { store, clock } = this;
     const { unsavedBytes } = store;
     const due =
-      unsavedBytes > this.checkpointEvery.bytes ||
+      unsavedBytes > this.checkpointBytes(this.checkpointEvery.bytes) ||
       this.checkpointWaiters.length > 0 ||
       (unsavedBytes > 0 && clock.uptimeMs >= this.checkpointedAt + this.checkpointEvery.ms);
     if (due && !this.checkpointing) {

@@ -65,7 +65,7 @@ export class Announcer {
         ? tellingFor(scribe, revision, batch, actions.cooldownMs, clock.uptimeMs)
         : tellingOf(scribe, record.id);
       if (!telling && before?.level === record.level) continue;
-      const watched = { event: { ...record, rev: entry.rev }, telling: telling ?? newTelling(clock.uptimeMs) };
+      const watched = { event: { rev: entry.rev, ...record }, telling: telling ?? newTelling(clock.uptimeMs) };
       if (this.act(watched, actions) || appeared) this.save(watched);
       if (this.isUnfinished(watched, actions)) this.watch(watched);
     }

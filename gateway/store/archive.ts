@@ -4,9 +4,9 @@ import { compareText, type Reading } from "../../rules/reading.ts";
 import { REJECTS, readCheckpoint } from "./checkpoint.ts";
 import type { Disk } from "./disk.ts";
 import { readFrames } from "./frames.ts";
+import { storedHeads } from "./heads.ts";
 import { ReadingHistory } from "./history.ts";
 import type { Note, Reject } from "./journal.ts";
-import { HEADS } from "./shelf.ts";
 import { ASIDE } from "./streams.ts";
 import { scan } from "./table.ts";
 
@@ -72,7 +72,7 @@ export class Archive {
   }
 
   private tracks({ device }: Span): string[] {
-    const stored = this.disk.state.keys({ prefix: [HEADS, "track"] }).map((key) => key[2] as string);
+    const stored = Array.from(storedHeads(this.disk.state).all("track"), ({ name }) => name);
     return [...new Set([...stored, ...this.history.tail.runs.keys()])]
       .filter((name) => device === undefined || trackOf(name).device === device)
       .sort(compareText);

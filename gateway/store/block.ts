@@ -13,8 +13,12 @@ export interface Block {
 }
 
 /** Compressing less than this costs more than it saves. */
-const COMPRESS_BYTES = 1024;
-const FAST = { params: { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_LGWIN]: 16 } };
+const COMPRESS_BYTES = 512;
+const FAST = { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_LGWIN]: 16 };
+
+export function compressed(plain: Buffer): Buffer {
+  return brotliCompressSync(plain, { params: FAST, chunkSize: plain.length + 64 });
+}
 
 /**
  * A block on disk: u8 1 if the rest is Brotli; then u32 count, and for each reading f64 time since the one before and
@@ -33,9 +37,7 @@ export function encodeBlock(block: Block): Buffer {
     plain.set(json, at);
     at += json.length;
   }
-  return plain.length < COMPRESS_BYTES
-    ? plain
-    : Buffer.concat([Buffer.of(1), brotliCompressSync(plain.subarray(1), { ...FAST, chunkSize: plain.length })]);
+  return plain.length < COMPRESS_BYTES ? plain : Buffer.concat([Buffer.of(1), compressed(plain.subarray(1))]);
 }
 
 export function decodeBlock(value: Buffer): Block & { bytes: number } {

@@ -1,9 +1,7 @@
-import type { HeadChange } from "../../rules/engine/ports.ts";
 import { type Block, decodeBlock, encodeBlock, joinBlocks } from "./block.ts";
 import type { Stamp } from "./frames.ts";
 import { BLOCKS, type BlockKey } from "./history.ts";
 import type { Reject } from "./journal.ts";
-import { HEADS } from "./shelf.ts";
 import { type Change, readJson, type Table } from "./table.ts";
 import type { Tail } from "./tail.ts";
 
@@ -48,7 +46,7 @@ export function readCheckpoint(state: Table): Checkpoint {
 /** All that was in memory at one instant. */
 export interface Cut {
   checkpoint: Checkpoint;
-  heads: Generator<void, HeadChange[]>;
+  heads: Generator<void, Change[]>;
   series: Iterable<Change>;
   tail: Tail;
   rejects: Reject[];
@@ -70,9 +68,8 @@ export class CheckpointWriter {
 
   *changes({ checkpoint, heads, series, tail, rejects, removals }: Cut): Generator<void, Change[]> {
     const { epoch, uptimeMs } = checkpoint;
-    const changes = [...removals];
+    const changes = removals.concat(yield* heads);
     const removed = new Set(removals.map(([key]) => key.join()));
-    for (const [table, name, value] of yield* heads) changes.push([[HEADS, table, name], value]);
     for (const change of series) if (changes.push(change) % 256 === 0) yield;
     const written: BlockKey[] = [];
     for (const [track, runs] of tail.runs) {

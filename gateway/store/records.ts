@@ -28,7 +28,9 @@ export function encodeEntry({ rev, epoch, subject, replaces, json }: Entry): str
 export function decodeEntry(value: string | Buffer | undefined): Entry | undefined {
   if (!value?.length) return undefined;
   const [head = "", json = ""] = value.toString().split("\n");
-  return { ...(JSON.parse(head) as Entry), json };
+  const entry = JSON.parse(head) as Entry;
+  entry.json = json;
+  return entry;
 }
 
 /** The record as it is published. */

@@ -1,11 +1,10 @@
-import type { Entry, HeadTable, Heads, Shelf } from "../../rules/engine/ports.ts";
+import type { Entry, Shelf } from "../../rules/engine/ports.ts";
 import { compareText } from "../../rules/reading.ts";
 import { partitionPoint } from "../../rules/sorted.ts";
-import { type Change, type Key, keyAfter, type Row, scan, type Table } from "./table.ts";
+import { type Change, type Key, keyAfter, type Row, type Table } from "./table.ts";
 
-/** In the state table: [SERIES, series, time, id] and [HEADS, table, name]. */
+/** In the state table: [SERIES, series, time, id]. */
 export const SERIES = "s";
-export const HEADS = "h";
 
 interface Place {
   time: number;
@@ -22,6 +21,7 @@ type Layer = Map<string, Edit[]>;
 const order = (a: Place, b: Place): number => a.time - b.time || compareText(a.id, b.id);
 /** Sorts after every id. */
 const LAST_ID = "~";
+const KNOWN_SERIES = 100_000;
 
 function indexOf(edits: Edit[], place: Place): number {
   return partitionPoint(edits.length, (index) => order(edits[index] as Edit, place) < 0);
@@ -38,6 +38,8 @@ export class LayeredShelf implements Shelf {
   private readonly table: Table;
   /** Newest first: the present edits, then those that a checkpoint is writing. */
   private layers: [Layer, ...Layer[]] = [new Map()];
+  /** By series: a time that none of the table's entries is later than. Most reads are beyond it, and need no cursor. */
+  private readonly storedThrough = new Map<string, number>();
 
   constructor(table: Table) {
     this.table = table;
@@ -49,7 +51,7 @@ export class LayeredShelf implements Shelf {
       const edit = edits?.[indexOf(edits, { time, id })];
       if (edit?.time === time && edit.id === id) return edit.value;
     }
-    return this.table.get([SERIES, series, time, id])?.toString();
+    return time > this.lastStored(series) ? undefined : this.table.get([SERIES, series, time, id])?.toString();
   }
 
   set(series: string, time: number, id: string, value: string | undefined): void {
@@ -58,7 +60,10 @@ export class LayeredShelf implements Shelf {
     const edits = layer.get(series) ?? [];
     const at = indexOf(edits, edit);
     const old = edits[at]?.time === time && edits[at].id === id ? edits[at] : undefined;
-    edits.splice(at, old ? 1 : 0, edit);
+    // What has never been in the table needs no removal from it.
+    const unstored = value === undefined && this.layers.length === 1 && time > this.lastStored(series);
+    if (unstored) edits.splice(at, old ? 1 : 0);
+    else edits.splice(at, old ? 1 : 0, edit);
     layer.set(series, edits);
     this.size += (value?.length ?? 0) - (old ? (old.value?.length ?? 0) : -100);
   }
@@ -80,23 +85,47 @@ export class LayeredShelf implements Shelf {
   }
 
   stored(): void {
+    for (const [series, edits] of this.layers[1] ?? []) {
+      const through = this.storedThrough.get(series);
+      if (through !== undefined) this.storedThrough.set(series, Math.max(through, edits.at(-1)?.time ?? through));
+    }
     this.layers = [this.layers[0]];
+  }
+
+  private lastStored(series: string): number {
+    let through = this.storedThrough.get(series);
+    if (through === undefined) {
+      const [last] = this.table.keys({ prefix: [SERIES, series], reverse: true, limit: 1 });
+      through = last ? (last[2] as number) : Number.NEGATIVE_INFINITY;
+      if (this.storedThrough.size >= KNOWN_SERIES) this.storedThrough.clear();
+      this.storedThrough.set(series, through);
+    }
+    return through;
   }
 
   /** The entries next to a place, in one direction. */
   private walk(series: string, start: Place, limit: number, direction: 1 | -1): Entry[] {
     const found: Entry[] = [];
+    const inOrder = (a: Place, b: Place): number => direction * order(a, b);
+    const through = this.lastStored(series);
     for (let place: Place | undefined = start; place && found.length < limit; ) {
+      const from: Place = place;
       const count = Math.min(limit - found.length, 1024);
-      const sources: Edit[][] = [
-        ...this.layers.map((layer) => nextIn(layer.get(series) ?? [], place as Place, count, direction)),
-        this.nextStored(series, place, count, direction),
-      ];
-      // Beyond the end of a source that has more, the others do not tell the whole story.
-      place = sources.flatMap((edits) => edits[count - 1] ?? []).sort((a, b) => direction * order(a, b))[0];
+      let edits: Edit[] = [];
+      let sources = 0;
+      place = undefined;
+      const take = (next: Edit[]): void => {
+        const last = next[count - 1];
+        // Beyond the end of a source that has more, the others do not tell the whole story.
+        if (last && (!place || inOrder(last, place) < 0)) place = last;
+        if (next.length > 0) edits = sources++ === 0 ? next : edits.concat(next);
+      };
+      for (const layer of this.layers) take(nextIn(layer.get(series) ?? [], from, count, direction));
+      const earliest = direction === 1 ? from.time : ((place as Place | undefined)?.time ?? Number.MIN_SAFE_INTEGER);
+      if (earliest <= through) take(this.nextStored(series, from, count, direction));
       let last: Edit | undefined;
-      for (const edit of sources.flat().sort((a, b) => direction * order(a, b))) {
-        if (found.length === limit || (place && direction * order(edit, place) > 0)) break;
+      for (const edit of sources > 1 ? edits.sort(inOrder) : edits) {
+        if (found.length === limit || (place && inOrder(edit, place) > 0)) break;
         if (edit.value !== undefined && !(last && order(last, edit) === 0)) found.push(edit as Entry);
         last = edit;
       }
@@ -121,14 +150,4 @@ function nextIn(edits: Edit[], place: Place, count: number, direction: 1 | -1): 
 function* changesOf(layer: Layer): Generator<Change> {
   for (const [series, edits] of layer)
     for (const { time, id, value } of edits) yield [[SERIES, series, time, id], value];
-}
-
-export function storedHeads(table: Table): Heads {
-  return {
-    *all(name: HeadTable) {
-      for (const { key, value } of scan(table, { prefix: [HEADS, name] }))
-        yield { name: key[2] as string, value: value.toString() };
-    },
-    get: (name, head) => table.get([HEADS, name, head])?.toString(),
-  };
 }

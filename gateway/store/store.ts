@@ -4,6 +4,7 @@ import { type Checkpoint, CheckpointWriter, readCheckpoint } from "./checkpoint.
 import type { Disk } from "./disk.ts";
 import type { Faults } from "./faults.ts";
 import type { Stamp } from "./frames.ts";
+import { cutHeads } from "./heads.ts";
 import { ReadingHistory } from "./history.ts";
 import { Journal, type Reject } from "./journal.ts";
 import { Ledger } from "./ledger.ts";
@@ -142,7 +143,7 @@ export class Store {
     const recorded = this.scribe.written();
     const cut = {
       checkpoint,
-      heads: registry.cut(),
+      heads: cutHeads(this.disk.state, registry),
       series: this.shelf.cut(),
       tail: this.history.cut(),
       rejects,

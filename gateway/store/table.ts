@@ -39,6 +39,8 @@ export interface SizedTable extends Table {
 /** Sorts after every text in a key. */
 export const LAST = "\u{10FFFF}";
 const PAGE = 512;
+/** The map grows by itself, but each former one stays mapped. */
+const MAP_BYTES = 2 ** 30;
 
 /** The first key after a given one. */
 export function keyAfter(key: Key): Key {
@@ -72,6 +74,11 @@ export function readJson<T>(table: { get(key: Key): Buffer | string | undefined 
   return value === undefined ? undefined : (JSON.parse(value.toString()) as T);
 }
 
+/** LMDB gives a key of one part back as that part. */
+function asKey(key: Key): Key {
+  return Array.isArray(key) ? key : [key];
+}
+
 export class LmdbTable implements SizedTable {
   private readonly db: RootDatabase<Buffer | string, Key>;
   private transaction: Transaction;
@@ -79,7 +86,14 @@ export class LmdbTable implements SizedTable {
   /** Opened to read, it shows the table as it was then, whatever another process goes on to write. */
   constructor(path: string, readOnly: boolean) {
     // With overlapping syncs a write resolves before it is durable.
-    this.db = open({ path, readOnly, encoding: "binary", overlappingSync: false, eventTurnBatching: false });
+    this.db = open({
+      path,
+      readOnly,
+      mapSize: MAP_BYTES,
+      encoding: "binary",
+      overlappingSync: false,
+      eventTurnBatching: false,
+    });
     this.transaction = this.db.useReadTransaction();
   }
 
@@ -90,12 +104,12 @@ export class LmdbTable implements SizedTable {
   rows(range: Range): Row[] {
     const rows: Row[] = [];
     for (const { key, value } of this.db.getRange(this.options(range)))
-      rows.push({ key: [key].flat(), value: value as Buffer });
+      rows.push({ key: asKey(key), value: value as Buffer });
     return rows;
   }
 
   keys(range: Range): Key[] {
-    return [...this.db.getKeys(this.options(range))].map((key) => [key].flat());
+    return [...this.db.getKeys(this.options(range))].map(asKey);
   }
 
   async write(changes: Change[]): Promise<void> {
@@ -128,13 +142,10 @@ export class LmdbTable implements SizedTable {
   }
 
   private options({ prefix, from = [], to = [LAST], reverse = false, limit }: Range): object {
-    const [low, high] = [
-      [...prefix, ...from],
-      [...prefix, ...to],
-    ];
-    const bounds = reverse
-      ? { start: high, end: low, exclusiveStart: true, inclusiveEnd: true }
-      : { start: low, end: high };
-    return { ...bounds, reverse, limit, transaction: this.transaction };
+    const low = prefix.concat(from);
+    const high = prefix.concat(to);
+    const { transaction } = this;
+    const [start, end] = reverse ? [high, low] : [low, high];
+    return { start, end, exclusiveStart: reverse, inclusiveEnd: reverse, reverse, limit, transaction };
   }
 }

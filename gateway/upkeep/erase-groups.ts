@@ -59,7 +59,7 @@ async function eraseFromGroup(core: Core, pace: Pace, name: string, subject: Sub
   // A sleeping group's stored head may name the device, though it is loaded without it.
   if (subject.type === "device") {
     engine.registry.edit(trail);
-    trail.witnesses = trail.witnesses.filter(({ saving }) => saving !== "removed");
+    trail.witnesses = trail.witnesses.filter(({ removed }) => !removed);
   }
   if (!trail.late) return;
   engine.tend(trail);

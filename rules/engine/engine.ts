@@ -9,6 +9,7 @@ import { Publisher } from "./publisher.ts";
 import { Refresher } from "./refresher.ts";
 import { Registry } from "./registry.ts";
 import type { Track } from "./track.ts";
+import { thinMarks } from "./thinning.ts";
 import { putMark, spanning } from "./trail.ts";
 
 /** Late readings that come within this time of each other cause one rewind. */
@@ -68,7 +69,10 @@ export class Engine {
     else if (reading.ts <= track.newest) {
       if (this.parts.conclusions.reading) (track.unsent ??= new Set()).add(reading.ts);
       return this.changedAt(track, reading.ts);
-    } else if (track.unmarked >= (track.markEvery ||= readingsPerMark(0))) this.mark(track);
+    } else if (track.unmarked >= (track.markEvery ||= readingsPerMark(0))) {
+      thinMarks(this.parts.shelf, track);
+      this.mark(track);
+    }
     this.step(track, reading);
   }
 
@@ -182,7 +186,7 @@ export class Engine {
 
   /** Something has come due: decides whether it needs work, and how soon. */
   private look(trail: Track | Group): void {
-    if (trail.saving === "removed") return;
+    if (trail.removed) return;
     const { agenda } = this.registry;
     const { uptimeMs } = this.parts.clock;
     if (trail instanceof Group) return this.outdate(trail);
@@ -208,7 +212,7 @@ export class Engine {
 
   /** Refreshes a track or a group, or begins its rewind. */
   tend(trail: Track | Group): void {
-    if (trail.saving === "removed") return;
+    if (trail.removed) return;
     this.registry.edit(trail);
     if (trail instanceof Group) {
       if (trail.rewinding === null) this.advance(this.refresher.mergeGroup(trail));

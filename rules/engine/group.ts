@@ -31,6 +31,8 @@ export class Group extends Trail {
   freshAt = Number.NEGATIVE_INFINITY;
   /** Whether a rewind of a track is among the reasons why it is stale. */
   corrected = false;
+  /** Whether the store has a head of it among the sleepers. */
+  storedAsleep = false;
 
   constructor(name: string, { rule, values, patient }: Pick<GroupHead, "rule" | "values" | "patient">) {
     super(name);
@@ -73,13 +75,13 @@ export class Group extends Trail {
     const { rule, values, patient, seen } = this;
     const deadline = Number.isFinite(this.deadline) ? this.deadline : null;
     const head: GroupHead = {
-      ...this.trailHead(),
       rule,
       values,
       patient,
       seen,
       deadline,
       witnesses: this.witnesses.map(({ name }) => name),
+      ...this.trailHead(),
     };
     if (this.stale || this.rewinding) head.dueAt = 0;
     return `${JSON.stringify(head)}\n${this.state ?? ""}`;

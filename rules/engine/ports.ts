@@ -35,10 +35,13 @@ export type HeadTable = "track" | "awake" | "asleep";
 /** The heads as of the last checkpoint. */
 export interface Heads {
   all(table: HeadTable): Iterable<{ name: string; value: string }>;
-  get(table: HeadTable, name: string): string | undefined;
+  sleeper(name: string): string | undefined;
 }
 
-export type HeadChange = [table: HeadTable, name: string, value: string | undefined];
+/** Takes a checkpoint's heads: all tracks and awake groups, and the sleepers that have changed or, undefined, gone. */
+export interface HeadWriter {
+  put(table: HeadTable, name: string, value: string | undefined): void;
+}
 
 /** Takes what the engine concludes. The same content may be put again; telling that from a change is up to it. */
 export interface Conclusions {

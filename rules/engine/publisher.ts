@@ -63,7 +63,7 @@ export class Publisher {
         values: output.group,
         patient: output.rule.merger?.patient ?? false,
       });
-      this.registry.groups.set(at.name, group);
+      this.registry.addGroup(group);
     }
     this.setPart(owner, group, at, JSON.stringify(output.part), corrected);
   }

@@ -1,7 +1,7 @@
 import { Agenda } from "./agenda.ts";
 import type { Editions } from "./edition.ts";
 import { Group } from "./group.ts";
-import type { EngineClock, HeadChange, Heads, Shelf } from "./ports.ts";
+import type { EngineClock, Heads, HeadWriter, Shelf } from "./ports.ts";
 import { Track, trackOf } from "./track.ts";
 
 /** The tracks and groups in memory, and their way to and from a checkpoint. */
@@ -14,10 +14,9 @@ export class Registry {
   private readonly editions: Editions;
   private readonly shelf: Shelf;
   private readonly heads: Heads;
-  private changed: (Track | Group)[] = [];
-  /** The heads for the checkpoint that is being prepared, and removals for the next. */
-  private written: HeadChange[] = [];
-  private removed: HeadChange[] = [];
+  /** Counts checkpoints. A head with a lower `cut` is owed to the one that is being prepared. */
+  private cuts = 0;
+  private writer: HeadWriter | undefined = undefined;
   /** The removed groups that the stored heads still have: since the last cut, and before it. */
   private gone = new Set<string>();
   private going = new Set<string>();
@@ -57,16 +56,26 @@ export class Registry {
 
   addTrack(kind: string, device: string): Track {
     const track = new Track(kind, device, this.editions, this.shelf);
+    track.cut = this.cuts;
     this.byKind.set(kind, (this.byKind.get(kind) ?? new Map<string, Track>()).set(device, track));
     return track;
+  }
+
+  addGroup(group: Group): Group {
+    group.cut = this.cuts;
+    this.groups.set(group.name, group);
+    return group;
   }
 
   /** The group of that name, from memory or from the last checkpoint. */
   group(name: string): Group | undefined {
     const group = this.groups.get(name);
     if (group || this.gone.has(name) || this.going.has(name)) return group;
-    const saved = this.heads.get("asleep", name);
-    return saved === undefined ? undefined : this.loadGroup(name, saved);
+    const saved = this.heads.sleeper(name);
+    if (saved === undefined) return undefined;
+    const sleeper = this.loadGroup(name, saved);
+    sleeper.storedAsleep = true;
+    return sleeper;
   }
 
   /** The name of every group, some of them twice. Checkpoints may come between one and the next. */
@@ -74,7 +83,7 @@ export class Registry {
     // A copy, since the caller may load more.
     const loaded = [...this.groups.keys()];
     yield* loaded;
-    for (const table of ["asleep", "awake"] as const) for (const { name } of this.heads.all(table)) yield name;
+    for (const { name } of this.heads.all("asleep")) yield name;
   }
 
   /** Has a group's witnesses tell it when their readings pass its deadline. */
@@ -88,25 +97,22 @@ export class Registry {
 
   /** To be called before any change to a track or a group. */
   edit(trail: Track | Group): void {
-    if (trail.saving === "changed" || trail.saving === "removed") return;
-    if (trail.saving === "owed") this.write(trail);
-    trail.saving = "changed";
-    this.changed.push(trail);
+    if (trail.cut !== this.cuts && !trail.removed) this.write(trail);
+    trail.changed = true;
   }
 
   /** It must not be rewinding. Its outputs stay as they are. */
   remove(trail: Track | Group): void {
     this.edit(trail);
-    trail.saving = "removed";
+    // It may still be in the agenda, and no checkpoint is to write it again.
+    trail.removed = true;
     if (trail instanceof Track) {
       this.byKind.get(trail.kind)?.delete(trail.device);
       if (trail.heard) this.heard -= 1;
-      this.removed.push(["track", trail.name, undefined]);
     } else {
       this.groups.delete(trail.name);
       this.gone.add(trail.name);
       for (const track of trail.witnesses) track.watchers?.delete(trail);
-      this.removed.push(["awake", trail.name, undefined], ["asleep", trail.name, undefined]);
     }
   }
 
@@ -114,45 +120,46 @@ export class Registry {
    * Fixes the heads as they are now. The job writes them out in slices, while a head that is about to change is
    * written first, so nothing has to stand still for a checkpoint.
    */
-  cut(): Generator<void, HeadChange[]> {
-    const owed = this.changed.filter(({ saving }) => saving === "changed");
-    for (const trail of owed) trail.saving = "owed";
-    this.changed = [];
-    this.written = this.removed;
-    this.removed = [];
+  cut(writer: HeadWriter): Generator<void, void> {
+    this.cuts += 1;
+    this.writer = writer;
     [this.going, this.gone] = [this.gone, new Set()];
-    return this.writeAll(owed);
+    for (const name of this.going) writer.put("asleep", name, undefined);
+    return this.writeAll();
   }
 
   /** Once a checkpoint is stored, groups that wait for nothing need not be in memory. */
   evict(): void {
     this.going.clear();
     for (const group of this.groups.values()) {
-      if (group.saving === "saved" && !group.awake && group.dueAt === Number.POSITIVE_INFINITY)
-        this.groups.delete(group.name);
+      if (!group.changed && !group.awake && group.dueAt === Number.POSITIVE_INFINITY) this.groups.delete(group.name);
     }
   }
 
-  private *writeAll(owed: (Track | Group)[]): Generator<void, HeadChange[]> {
-    for (const trail of owed) {
-      if (trail.saving === "owed") this.write(trail);
-      yield;
+  private *writeAll(): Generator<void, void> {
+    for (const trails of [this.tracks(), this.groups.values()]) {
+      for (const trail of trails) {
+        if (trail.cut !== this.cuts) this.write(trail);
+        yield;
+      }
     }
-    return this.written.splice(0);
+    this.writer = undefined;
   }
 
   private write(trail: Track | Group): void {
-    trail.saving = "saved";
-    if (trail instanceof Track) this.written.push(["track", trail.name, trail.head()]);
-    else {
-      const [table, other] = trail.awake ? (["awake", "asleep"] as const) : (["asleep", "awake"] as const);
-      this.written.push([table, trail.name, trail.head()], [other, trail.name, undefined]);
-    }
+    const { writer } = this;
+    trail.cut = this.cuts;
+    trail.changed = false;
+    if (trail instanceof Track) return writer?.put("track", trail.name, trail.head());
+    const { awake, name } = trail;
+    writer?.put(awake ? "awake" : "asleep", name, trail.head());
+    if (awake && trail.storedAsleep) writer?.put("asleep", name, undefined);
+    trail.storedAsleep = !awake;
   }
 
   private loadGroup(name: string, saved: string): Group {
     const { group, dueAt } = Group.load(name, saved, (track) => this.trackNamed(track));
-    this.groups.set(name, group);
+    this.addGroup(group);
     if (group.awake) this.agenda.set(group, dueAt ?? Number.POSITIVE_INFINITY);
     return group;
   }

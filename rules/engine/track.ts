@@ -41,6 +41,8 @@ export class Track extends Trail {
   /** Readings since the last mark, and how many make the next. */
   unmarked = 0;
   markEvery = 0;
+  /** How many marks have been thinned out since the last that was kept. */
+  thinned = 0;
   /** How soon `live` needs refreshing, and since when it has needed it. */
   urgency: Urgency = URGENCY.none;
   staleAt = 0;
@@ -74,7 +76,6 @@ export class Track extends Trail {
   head(): string {
     const { heard, newest, heardAt, versions, unmarked, provisional } = this;
     const head: TrackHead = {
-      ...this.trailHead(),
       heard,
       newest,
       heardAt,
@@ -82,6 +83,7 @@ export class Track extends Trail {
       unmarked,
       provisional,
       unsent: [...(this.unsent ?? [])],
+      ...this.trailHead(),
     };
     // Unpublished changes are published at the next start.
     if (this.urgency !== URGENCY.none) head.dueAt = 0;

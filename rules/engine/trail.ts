@@ -25,8 +25,10 @@ export abstract class Trail {
   floor = Number.MIN_SAFE_INTEGER;
   /** The uptime at which it next needs a look. */
   dueAt = Number.POSITIVE_INFINITY;
-  /** `changed` since the last checkpoint, or `owed` to the one being written. One that is `removed` is never tended again. */
-  saving: "saved" | "changed" | "owed" | "removed" = "saved";
+  /** The last checkpoint that has its head, and whether it has changed since. */
+  cut = 0;
+  changed = false;
+  removed = false;
 
   constructor(name: string) {
     this.name = name;
