@@ -11,6 +11,10 @@ const QUOTE = 34;
 const MINUS = 45;
 const ZERO = 48;
 
+/** Times a byte, it gives a word of four of them. */
+const EACH_BYTE = 0x01010101;
+const TOP_BITS = 0x80808080 | 0;
+
 const MOST_COLUMNS = 16_384;
 /** Up to this many digits make an exact integer, so that one division gives the correctly rounded number. */
 const EXACT_DIGITS = 15;
@@ -46,6 +50,8 @@ export class Rows {
   private readonly separator: number;
   nextLine: number;
   private bytes: Buffer = Buffer.alloc(0);
+  /** The same bytes, to be read four at a time. */
+  private words: DataView = new DataView(new ArrayBuffer(0));
   /** The same bytes, a character each. */
   private characters = "";
   private isLast = false;
@@ -64,6 +70,7 @@ export class Rows {
   /** The bytes must start with a row. Unless they are the last, a row that they end in is left for the next feed. */
   feed(bytes: Buffer, isLast: boolean): this {
     this.bytes = bytes;
+    this.words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.characters = bytes.toString("latin1");
     this.isLast = isLast;
     this.offset = this.askedStart = this.askedEnd = 0;
@@ -83,10 +90,7 @@ export class Rows {
       const close = at < length && bytes[at] === QUOTE ? this.closingQuote(at) : -1;
       bounds[cell++] = close === -1 ? at : at + 1;
       while (at < close) if (bytes[at++] === LINE_FEED) breaks++;
-      for (; at < length; at++) {
-        const byte = bytes[at]!;
-        if (byte === separator || (byte <= RETURN && (byte === LINE_FEED || byte === RETURN))) break;
-      }
+      at = this.cellEnd(at, length);
       bounds[cell++] = close === -1 ? at : close;
       if (at >= length || bytes[at] !== separator) break;
     }
@@ -127,14 +131,15 @@ export class Rows {
 
   /** True only if a cell has the same bytes as the one that this was last asked about. */
   repeats(column: number): boolean {
-    const { bytes, askedStart, askedEnd } = this;
+    const { words, askedStart, askedEnd } = this;
     const isEmpty = this.isEmpty(column);
     const start = (this.askedStart = isEmpty ? 0 : this.bounds[column * 2]!);
     const end = (this.askedEnd = isEmpty ? 0 : this.bounds[column * 2 + 1]!);
-    if (isEmpty || end - start !== askedEnd - askedStart) return false;
-    let left = end - start - 1;
-    while (left >= 0 && bytes[start + left] === bytes[askedStart + left]) left--;
-    return left < 0;
+    if (end - start < 4 || end - start !== askedEnd - askedStart) return false;
+    for (let at = end - start - 4; at > 0; at -= 4) {
+      if (words.getInt32(start + at, true) !== words.getInt32(askedStart + at, true)) return false;
+    }
+    return words.getInt32(start, true) === words.getInt32(askedStart, true);
   }
 
   /** Epoch milliseconds for a cell in ISO 8601; NaN for any other. */
@@ -167,6 +172,27 @@ export class Rows {
     const text = tidy(isQuoted ? written.replaceAll('""', '"') : written).replace(FORMULA_GUARD, "");
     this.texts.add(bytes, text);
     return text;
+  }
+
+  /** The first separator or line end from `at` on, or else `length`. */
+  private cellEnd(at: number, length: number): number {
+    const { bytes, words, separator } = this;
+    const separators = Math.imul(separator, EACH_BYTE);
+    for (; at < length; at++) {
+      for (; at + 4 <= length; at += 4) {
+        // A subtraction turns on the top bit of the first byte that is a separator, or is no higher than a return.
+        const word = words.getInt32(at, true);
+        const unlike = word ^ separators;
+        const hits = (((unlike - EACH_BYTE) & ~unlike) | ((word - (RETURN + 1) * EACH_BYTE) & ~word)) & TOP_BITS;
+        if (hits === 0) continue;
+        at += (31 - Math.clz32(hits & ~(hits - 1))) >> 3;
+        break;
+      }
+      if (at === length) break;
+      const byte = bytes[at];
+      if (byte === separator || byte === LINE_FEED || byte === RETURN) break;
+    }
+    return at;
   }
 
   /** -1 for a stray quote, which is then plain text and does not swallow the rows after it. */

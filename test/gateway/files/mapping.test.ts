@@ -177,6 +177,17 @@ describe("the columns of a file", () => {
     it(`warns with ${message}`, async () => assert.match((await read(text, flags)).warnings.join(), message));
   }
 
+  it("reads one time in a repeated hour as each device's own pace says", async () => {
+    const lines = ["A,02:30", "A,02:45", "B,01:45", "A,02:00", "B,02:00"].map((line) =>
+      line.replace(",", ",2026-10-25 "),
+    );
+    const { rows } = await read(`device,ts\n${lines.join("\n")}\n`, { zone: "Europe/Oslo" });
+    assert.deepEqual(
+      rows.slice(-2).map(({ ts }) => ts),
+      ["2026-10-25T01:00:00.000Z", "2026-10-25T00:00:00.000Z"],
+    );
+  });
+
   it("tells the two runs of a repeated hour apart, oldest or newest first", async () => {
     for (const stepMinutes of [15, 60]) {
       const times = Array.from(
