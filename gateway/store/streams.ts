@@ -107,13 +107,16 @@ export class Streams {
       const taken = Math.min(this.heads[stream], ...takers.map((sink) => this.position(sink, stream)));
       if (taken <= bounds.tail) continue;
       const keepsMs = stream === "events" || stream === "results" ? this.backfillMs : 0;
+      const isKept = (): boolean =>
+        keepsMs > 0 && (this.storedAt(stream, bounds.tail) ?? 0) > this.clock.wallMs - keepsMs;
+      if (isKept()) continue;
       for (const key of this.scribe.table.keys({
         prefix: [LOG, stream],
         from: [bounds.tail + 1],
         to: [taken + 1],
         limit: 4096,
       })) {
-        if (keepsMs > 0 && (this.storedAt(stream, bounds.tail) ?? 0) > this.clock.wallMs - keepsMs) break;
+        if (isKept()) break;
         bounds.tail = key[2] as number;
         this.scribe.put(key, undefined);
         this.scribe.put([BOUNDS, stream], JSON.stringify(bounds));

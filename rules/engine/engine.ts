@@ -19,6 +19,7 @@ const LOOK_MS = 1000;
 /** A running total is published once its device has paused this long, and otherwise at this age. */
 const PAUSE_MS = 1500;
 const TOTALS_MS = 30_000;
+const ROWS_MS_A_DEVICE = 2;
 
 /**
  * The rules, live. A reading in order is judged at once; all else is work that `settle` and `work` do, and this class
@@ -145,10 +146,7 @@ export class Engine {
     const { editions, conclusions, clock } = this.parts;
     const { current } = editions;
     const { versions } = track;
-    if (versions[versions.length - 1]?.[1] !== current.version) {
-      versions.push([reading.ts, current.version]);
-      track.provisional = true;
-    }
+    if (versions[versions.length - 1]?.[1] !== current.version) versions.push([reading.ts, current.version]);
     out.sharing = conclusions.sharing;
     const sample = track.run.step(reading, current, out);
     track.newest = reading.ts;
@@ -178,7 +176,7 @@ export class Engine {
   private outdate(group: Group): void {
     this.registry.edit(group);
     group.stale = true;
-    const at = group.freshAt + LOOK_MS;
+    const at = group.freshAt + Math.max(LOOK_MS, this.rowsMs / 4);
     if (!group.patient) this.urgent.add(group);
     else if (this.hurried || at <= this.parts.clock.uptimeMs) this.chores.add(group);
     else this.registry.agenda.set(group, at);
@@ -197,17 +195,23 @@ export class Engine {
       this.urgent.add(trail);
       return;
     }
-    const watched = trail.urgency === URGENCY.later || [...(trail.watchers ?? [])].some(({ live }) => live.length > 0);
-    const publishAt = Math.min(
-      trail.staleAt + TOTALS_MS,
-      watched ? trail.heardAt + PAUSE_MS : Number.POSITIVE_INFINITY,
-    );
-    const stale = trail.urgency !== URGENCY.none;
-    if (trail.urgency <= URGENCY.soon || (stale && publishAt <= uptimeMs)) this.chores.add(trail);
-    agenda.set(
-      trail,
-      Math.min(uptimeMs + waitMs, stale && publishAt > uptimeMs ? publishAt : Number.POSITIVE_INFINITY),
-    );
+    const publishAt = this.publishAt(trail);
+    if (publishAt <= uptimeMs) this.chores.add(trail);
+    agenda.set(trail, Math.min(uptimeMs + waitMs, publishAt > uptimeMs ? publishAt : Number.POSITIVE_INFINITY));
+  }
+
+  /** When what has changed in a track's live outputs is to be published. */
+  private publishAt({ urgency, staleAt, heardAt, watchers }: Track): number {
+    if (urgency === URGENCY.none) return Number.POSITIVE_INFINITY;
+    const rowsAt = urgency <= URGENCY.soon ? staleAt + this.rowsMs : Number.POSITIVE_INFINITY;
+    const watched =
+      urgency === URGENCY.later || [...(watchers ?? [])].some(({ live, patient }) => !patient && live.length > 0);
+    return Math.min(rowsAt, staleAt + TOTALS_MS, watched ? heardAt + PAUSE_MS : Number.POSITIVE_INFINITY);
+  }
+
+  /** How often open rows are refreshed: less often in a large fleet, which could otherwise do nothing else. */
+  private get rowsMs(): number {
+    return Math.min(TOTALS_MS, Math.max(LOOK_MS, this.registry.heard * ROWS_MS_A_DEVICE));
   }
 
   /** Refreshes a track or a group, or begins its rewind. */
