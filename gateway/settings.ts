@@ -88,7 +88,7 @@ export const GATEWAY_SECTIONS: Record<string, Section> = {
   retention: section("How long the store keeps what.", {
     readings: duration("From arrival. Default 30d."),
     events: duration("Events and results. Default 365d."),
-    maxBytes: count("The oldest readings go once they and the rules' state take more than this."),
+    maxBytes: count("The disk budget of readings and the rules' state. The oldest readings go first."),
   }),
   backup: {
     ...section(

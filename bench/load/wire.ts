@@ -29,13 +29,14 @@ export class Wire {
   private socket!: Socket;
   private lastId = 0;
   private unread: Buffer | undefined;
-  private answered: () => void = () => {};
+  private answered: (() => void) | undefined;
 
   async connect(port: number, { name, secret }: Login): Promise<void> {
     const onread = { buffer: incoming, callback: (length: number): boolean => this.read(length) };
     const socket = connect({ host: "127.0.0.1", port, noDelay: true, onread });
     this.socket = socket.on("close", () => {
-      if (this.open && this.socket === socket) throw new Error(`The broker closed the connection of ${name}.`);
+      if ((this.open || this.answered) && this.socket === socket)
+        throw new Error(`The broker closed the connection of ${name}.`);
     });
     await this.ask(packet(CONNECT, 0, text("MQTT"), CONNECT_FLAGS, text(name), text(name), text(secret)));
     this.open = true;
@@ -104,7 +105,9 @@ export class Wire {
       const idAt = 2 + body.readUInt16BE(0);
       if (this.socket.writable) this.socket.write(packet(PUBACK, 0, body.subarray(idAt, idAt + 2)));
       this.onMessage(body.toString("utf8", idAt + 2));
-    } else if ((type === CONNACK && body[1] === 0) || (type === SUBACK && body[2] === 1)) this.answered();
-    else throw new Error(`The broker refused, with packet type ${type} and body ${body.toString("hex")}.`);
+    } else if ((type === CONNACK && body[1] === 0) || (type === SUBACK && body[2] === 1)) {
+      this.answered?.();
+      this.answered = undefined;
+    } else throw new Error(`The broker refused, with packet type ${type} and body ${body.toString("hex")}.`);
   }
 }

@@ -10,6 +10,8 @@ import { type Terms, termsOf } from "./terms.ts";
 const SWEEP_MS = 3_600_000;
 /** Nothing outlives its limit by much more than this share of it. */
 const SLACK = 0.1;
+/** The rest of `maxBytes` is for the journal, and for the pages that each checkpoint copies. */
+const IN_USE = 2 / 3;
 const LEAST_CHECKPOINT_BYTES = 64 * 1024;
 
 /** Keeps a store within the ages and the size that its site sets. */
@@ -46,7 +48,8 @@ export class Retention {
     const sweeps =
       clock.uptimeMs - this.sweptAt >= Math.min(SWEEP_MS, SLACK * Math.min(terms.readingsMs, terms.recordsMs));
     const used = this.usedBytes();
-    const excessBytes = used > terms.maxBytes ? used - terms.maxBytes * (1 - SLACK) : 0;
+    const room = terms.maxBytes * IN_USE;
+    const excessBytes = used > room ? used - room * (1 - SLACK) : 0;
     if (!sweeps && excessBytes === 0) return;
     const freed = await dropOldReadings(core, pace, clock.uptimeMs - terms.readingsMs, excessBytes);
     if (!sweeps && !freed) return;
