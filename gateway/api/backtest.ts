@@ -2,6 +2,7 @@ import { replay, type Replayed, type Scan } from "../../rules/engine/replay.ts";
 import type { Reading } from "../../rules/reading.ts";
 import type { EventRecord } from "../../rules/records.ts";
 import type { Site } from "../../rules/site/site.ts";
+import { overlaps } from "../store/ledger.ts";
 
 export interface RuleDifference {
   rule: string;
@@ -10,7 +11,7 @@ export interface RuleDifference {
   draft: number;
   added: number;
   removed: number;
-  /** Events that start as before, but differ in level, or in when they are raised or end. */
+  /** Events that are there in both, but differ in level or in their times. */
   changed: number;
 }
 
@@ -46,6 +47,30 @@ function sharedByTwo(scan: Scan): Scan {
   };
 }
 
+const outline = ({ level, start, raised, end }: EventRecord): string => [level, start, raised, end].join();
+const subjectOf = ({ rule, device, key, data }: EventRecord): string => JSON.stringify([rule, device, key, data.fence]);
+
+/** An event whose start moves gets another id, and is known again by overlapping its old self. */
+class Predecessors {
+  private readonly bySubject = new Map<string, EventRecord[]>();
+
+  /** Oldest first. */
+  constructor(events: EventRecord[]) {
+    for (const event of events) {
+      const subject = subjectOf(event);
+      if (!this.bySubject.get(subject)?.push(event)) this.bySubject.set(subject, [event]);
+    }
+  }
+
+  /** To be asked newest first. */
+  take(event: EventRecord): EventRecord | undefined {
+    const candidates = this.bySubject.get(subjectOf(event)) ?? [];
+    while (event.end !== null && (candidates.at(-1)?.start ?? "") > event.end) candidates.pop();
+    const newest = candidates.at(-1);
+    return newest && overlaps(newest, event) ? candidates.pop() : undefined;
+  }
+}
+
 function compare(present: Replayed, draft: Replayed): Difference {
   const rules = new Map<string, RuleDifference>();
   const lists = { added: [] as EventRecord[], removed: [] as EventRecord[], changed: [] as EventRecord[] };
@@ -56,16 +81,18 @@ function compare(present: Replayed, draft: Replayed): Difference {
     row[what] += 1;
     if (what !== "present" && what !== "draft" && lists[what].length < LISTED_EVENTS) lists[what].push(event);
   };
-  const before = new Map(present.events.toReversed().map((event) => [event.id, event]));
-  for (const event of before.values()) count(event, "present");
+  const before = new Map(present.events.map((event) => [event.id, event]));
+  const kept = new Set(draft.events.map(({ id }) => id));
+  const predecessors = new Predecessors(present.events.filter(({ id }) => !kept.has(id)));
+  for (const event of present.events) count(event, "present");
   for (const event of draft.events.toReversed()) {
-    const old = before.get(event.id);
-    before.delete(event.id);
+    const old = before.get(event.id) ?? predecessors.take(event);
     count(event, "draft");
+    if (old) before.delete(old.id);
     if (!old) count(event, "added");
-    else if (old.level !== event.level || old.raised !== event.raised || old.end !== event.end) count(event, "changed");
+    else if (outline(old) !== outline(event)) count(event, "changed");
   }
-  for (const event of before.values()) count(event, "removed");
+  for (const event of [...before.values()].reverse()) count(event, "removed");
   return {
     readings: draft.readings,
     devices: draft.devices,

@@ -1,4 +1,4 @@
-import { useSearchParams } from "wouter";
+import { navigate, useSearch } from "wouter/use-browser-location";
 import { type Query, urlOf } from "./api.ts";
 
 /** Names go into the query, where any text is safe. */
@@ -12,14 +12,15 @@ export const links = {
 
 /** What a view shows is kept in its address. A value that is absent is "". */
 export function useAddress(): [get: (name: string) => string, set: (values: Record<string, string | null>) => void] {
-  const [search, setSearch] = useSearchParams();
+  // The router's own hook for this decodes twice, which spoils a name with a % in it.
+  const search = new URLSearchParams(useSearch());
   function set(values: Record<string, string | null>): void {
     const next = new URLSearchParams(location.search);
     for (const [name, value] of Object.entries(values)) {
       if (value) next.set(name, value);
       else next.delete(name);
     }
-    setSearch(next, { replace: true });
+    navigate([location.pathname, next.toString()].filter(Boolean).join("?"), { replace: true });
   }
   return [(name) => search.get(name) ?? "", set];
 }

@@ -73,12 +73,15 @@ export function devicePath(device: string): string {
 }
 
 /** The answer at a URL, asked for again `everyMs`. With no URL, nothing is asked. */
-export function useAnswer<T>(url: string | undefined, everyMs?: number): UseQueryResult<T> {
+export function useAnswer<T>(
+  url: string | undefined,
+  everyMs?: number | ((last: T | undefined) => number),
+): UseQueryResult<T> {
   return useQuery({
     queryKey: [url],
     queryFn: () => call<T>(url as string),
     enabled: url !== undefined,
-    refetchInterval: everyMs ?? false,
+    refetchInterval: ({ state }) => (typeof everyMs === "function" ? everyMs(state.data) : (everyMs ?? false)),
   });
 }
 

@@ -86,6 +86,7 @@ export function unitOf(name: string): string | undefined {
 
 /** `maxSpeed` reads "Max speed", and `attrs.ratedKva` "Rated kVA". */
 export function label(name: string): string {
+  if (name === "km") return "Distance";
   const words = name
     .replace(/^(attrs|area)\./, "")
     .replace(/(?<=.)(Seconds|(?<=distance)Km)$/, "")

@@ -31,6 +31,7 @@ import {
 import { type ComponentType, lazy, type ReactNode, Suspense } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { useAnswer } from "./api.ts";
+import { useDraft } from "./editing/draft.ts";
 import { Brand } from "./parts/brand.tsx";
 import { Crashed, Empty, Waiting } from "./parts/states.tsx";
 import { signOut } from "./session.ts";
@@ -75,6 +76,10 @@ const EventView = lazy(() => import("./views/event.tsx"));
 function Navigation({ current, close }: { current: View | undefined; close: () => void }): ReactNode {
   const { admin } = useSite();
   const troubles = useAnswer<{ problems: string[] }>("/healthz", 5000).data?.problems.length ?? 0;
+  const badges: Record<string, ReactNode> = {
+    Rules: useDraft().length > 0 && <Badge color="orange">draft</Badge>,
+    Health: troubles > 0 && <Badge color="red">{troubles}</Badge>,
+  };
   return Object.entries(SECTIONS).map(([section, views]) => (
     <div key={section}>
       <Text className="overline" px="sm" mt="md" mb={4}>
@@ -91,7 +96,7 @@ function Navigation({ current, close }: { current: View | undefined; close: () =
             className="nav-link"
             aria-current={view === current ? "page" : undefined}
             leftSection={<view.icon size={17} />}
-            rightSection={view.name === "Health" && troubles > 0 && <Badge color="red">{troubles}</Badge>}
+            rightSection={badges[view.name]}
             onClick={close}
           />
         ))}

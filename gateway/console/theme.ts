@@ -54,7 +54,12 @@ export const themeVariables: CSSVariablesResolver = () => ({
     "--ground": "#f4f6f8",
     "--line": "#e3e7ec",
   },
-  dark: { "--mantine-color-anchor": "#4fd1ab", "--ground": "#11161c", "--line": "#29313b" },
+  dark: {
+    "--mantine-color-anchor": "#4fd1ab",
+    "--mantine-color-gray-light": "#29313b",
+    "--ground": "#11161c",
+    "--line": "#29313b",
+  },
 });
 
 export function useDark(): boolean {

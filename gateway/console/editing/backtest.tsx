@@ -28,7 +28,7 @@ function Outcome({ difference, elapsedMs }: { difference: Difference; elapsedMs:
       <div className="stats">
         <Stat name="Events added" value={figure(total("added"))} />
         <Stat name="Events removed" value={figure(total("removed"))} />
-        <Stat name="Events changed" value={figure(total("changed"))} note="in level or in length" />
+        <Stat name="Events changed" value={figure(total("changed"))} note="in level or in time" />
         <Stat
           name="Readings run"
           value={figure(readings)}

@@ -63,13 +63,13 @@ function schemasAt(root: Schema, rule: Written, path: JSONPath): Schema[] {
   return found;
 }
 
-function keyOptions(schemas: Schema[], taken: Written, typed: string): Completion[] {
+function keyOptions(schemas: Schema[], taken: Written, typed: string, hasValue: boolean): Completion[] {
   const keys = new Map(schemas.flatMap(({ properties }) => Object.entries(properties ?? {})));
   return [...keys].flatMap(([key, schema]) => {
     if (!schema || key === "$schema" || (key !== typed && Object.hasOwn(taken, key))) return [];
     const type = [branches(schema).find((each) => each.type)?.type ?? "string"].flat()[0];
     const blank = type === "string" ? '"${}"' : type === "object" ? "{ ${} }" : type === "array" ? "[${}]" : "${}";
-    return snippetCompletion(`"${key}": ${blank}`, {
+    return snippetCompletion(hasValue ? `"${key}"` : `"${key}": ${blank}`, {
       label: `"${key}"`,
       displayLabel: key,
       type: "property",
@@ -122,7 +122,12 @@ export function completeRule(context: CompletionContext, vocabulary: Vocabulary)
     return name || context.explicit ? { from: name?.from ?? context.pos, options: namesIn(rule, vocabulary) } : null;
   }
   const options = isAtPropertyKey
-    ? keyOptions(schemasAt(vocabulary.schema, rule, path.slice(0, -1)), valueAt(whole.slice(0, -1)), key)
+    ? keyOptions(
+        schemasAt(vocabulary.schema, rule, path.slice(0, -1)),
+        valueAt(whole.slice(0, -1)),
+        key,
+        /^\w*"?\s*:/.test(text.slice(context.pos)),
+      )
     : [...new Set(valuesAt(schemasAt(vocabulary.schema, rule, path), key, vocabulary))].map(
         (value): Completion => ({ label: JSON.stringify(value), displayLabel: String(value), type: "enum" }),
       );

@@ -2,7 +2,7 @@ import { Alert, Badge, Button, Group, Modal, Paper, Stack, Text } from "@mantine
 import { notifications } from "@mantine/notifications";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { FlaskConical } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { ApiError, call, complain, queries } from "../api.ts";
 import { counted } from "../format.ts";
 import { Confirm } from "../parts/confirm.tsx";
@@ -74,8 +74,8 @@ function useSaving(done: () => void, clashed: () => void): { save: () => void; s
   return { save: () => mutate(currentDraft()), saving: isPending };
 }
 
-/** The draft's state, and the way to review, test, save or discard it. */
-export function DraftBar(): ReactNode {
+/** The draft's state, and the way to review, test, save or discard it. With `reviewAtOnce`, a new draft opens for review. */
+export function DraftBar({ reviewAtOnce = false }: { reviewAtOnce?: boolean }): ReactNode {
   const changes = useDraft();
   const verdict = useVerdict();
   const folder = useFolder().data;
@@ -84,8 +84,13 @@ export function DraftBar(): ReactNode {
     () => show(undefined),
     () => show("review"),
   );
-  if (changes.length === 0 && sheet) show(undefined);
-  if (changes.length === 0) return null;
+  const exists = changes.length > 0;
+  const existed = useRef(exists);
+  useEffect(() => {
+    if (exists !== existed.current) show(exists && reviewAtOnce ? "review" : undefined);
+    existed.current = exists;
+  }, [exists, reviewAtOnce]);
+  if (!exists) return null;
   const faults = verdict?.problems.length ?? 0;
   const clashes = saving || !folder ? [] : changes.filter(({ path, from }) => (folder[path] ?? null) !== from.digest);
   const saveButton = (

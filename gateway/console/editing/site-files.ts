@@ -1,4 +1,4 @@
-import { useQueries } from "@tanstack/react-query";
+import { type UseQueryResult, useQueries } from "@tanstack/react-query";
 import { fenceSetName, type FileRole, roleOf } from "../../../rules/site/layout.ts";
 import { changeFile, useDraft } from "./draft.ts";
 import { fileQuery, type StoredFile, useFolder } from "./files.ts";
@@ -8,6 +8,7 @@ export interface OpenFile {
   path: string;
   /** Undefined while it loads. */
   text: string | undefined;
+  loading: UseQueryResult | undefined;
   changed: boolean;
   /** Null removes it. */
   write(text: string | null): void;
@@ -41,6 +42,7 @@ export function useFiles(role: FileRole, extra?: string): OpenFile[] {
     return {
       path,
       text: file && (file.text ?? ""),
+      loading: stored[index],
       changed: change !== undefined,
       write: (text) => changeFile(path, text, stored[index]?.data ?? NO_FILE),
     };

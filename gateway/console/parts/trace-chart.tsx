@@ -19,9 +19,9 @@ function plotOf({ times, series, gapMs }: Trace, name: string): Plot {
   return {
     times: points.map((at) => (times[Math.abs(at)] as number) - (at < 0 ? 1 : 0)),
     lines: [
-      ...chosen.map((each) => ({ name: each.name, values: spread(each.values) })),
+      ...chosen.map((each) => ({ name: chosen.length > 1 ? each.name : name, values: spread(each.values) })),
       ...chosen.flatMap(({ threshold }) =>
-        threshold ? { name: "threshold", values: spread(threshold), threshold: true } : [],
+        threshold ? { name: "Threshold", values: spread(threshold), threshold: true } : [],
       ),
     ],
     unit: unitOf(chosen[0]?.name ?? ""),

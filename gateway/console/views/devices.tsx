@@ -26,7 +26,7 @@ function DeviceList(): ReactNode {
     { name: "Driver", look: "extra", cell: ({ driver }) => driver },
     {
       name: "Details",
-      look: "prose",
+      look: "extra",
       cell: ({ attrs }) =>
         attributes
           .flatMap((name) =>

@@ -10,7 +10,7 @@ import { Empty, Listed } from "../parts/states.tsx";
 const CHOICES: [name: string, hint: string, choices: Record<string, string>][] = [
   ["level", "Level", { "": "All levels", alarm: "Alarms", warn: "Warnings", info: "Information" }],
   ["status", "Status", { "": "Open or closed", open: "Open", closed: "Closed", retracted: "Retracted" }],
-  ["acknowledged", "Acknowledged", { "": "Acknowledged or not", false: "Not acknowledged", true: "Acknowledged" }],
+  ["acknowledged", "Acknowledged", { "": "Acknowledged?", false: "Not acknowledged", true: "Acknowledged" }],
 ];
 
 export default function Events(): ReactNode {

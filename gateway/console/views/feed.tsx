@@ -94,7 +94,7 @@ export function Feed({ locate }: Locating): ReactNode {
   const [get, set] = useAddress();
   const unseen = get("unseen") !== "";
   const level = (get("level") || "warn,alarm").split(",");
-  const filter = { rule: get("rule"), level, device: get("vehicle"), acknowledged: unseen ? false : undefined };
+  const filter = { rule: get("rule"), level, acknowledged: unseen ? false : undefined };
   const open = useList<ListedEvent>("/api/events", { ...filter, status: "open", limit: 50 }, 1000);
   const closed = useList<ListedEvent>("/api/events", { ...filter, status: "closed", limit: 30 }, 2000);
   const levels: [string, string][] = [
@@ -107,7 +107,7 @@ export function Feed({ locate }: Locating): ReactNode {
       <div className="side-head">
         <Group justify="space-between" mb="xs" wrap="nowrap">
           <Title order={1} size="h5" lineClamp={1}>
-            Alarms{filter.device && ` of ${filter.device}`}
+            Alarms
           </Title>
           <Switch
             size="xs"

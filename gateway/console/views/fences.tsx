@@ -1,16 +1,4 @@
-import {
-  Alert,
-  Button,
-  Group,
-  Modal,
-  NativeSelect,
-  NavLink,
-  Paper,
-  Stack,
-  Text,
-  TextInput,
-  Title,
-} from "@mantine/core";
+import { Alert, Button, Group, Modal, NativeSelect, Paper, Stack, Text, TextInput, Title } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import type { Feature, Geometry } from "geojson";
 import { Circle, Pentagon, Plus, Spline } from "lucide-react";
@@ -22,27 +10,24 @@ import { useAnswer } from "../api.ts";
 import { useVerdict } from "../editing/draft.ts";
 import { DraftBar } from "../editing/draft-bar.tsx";
 import { FenceForm, NewSetForm } from "../editing/fence-form.tsx";
+import { type Choice, FenceList } from "../editing/fence-list.tsx";
 import { type OpenSet, useOpenSets } from "../editing/fence-sets.ts";
 import { Problems } from "../editing/problems.tsx";
 import { addFile, unusedName } from "../editing/site-files.ts";
 import { counted } from "../format.ts";
 import { DrawingLayer, type Tool } from "../map/drawing.tsx";
 import { FenceLayer } from "../map/fence-layer.tsx";
-import { fenceFileText, nameOf, outlineOf, positionsOf, propertyOf } from "../map/fence-shapes.ts";
+import { fenceFileText, nameOf, outlineOf, positionsOf } from "../map/fence-shapes.ts";
 import { MapView, showAll, useFirstSight, useMap } from "../map/map-view.tsx";
 import { featureOf } from "../map/style.ts";
 import { Empty } from "../parts/states.tsx";
 import { useSite } from "../site.tsx";
-
-/** A fence by its place in the set. `show` brings it into view. */
-type Choice = { index: number; show: boolean } | undefined;
 
 const TOOLS = {
   polygon: { name: "Area", icon: Pentagon, hint: "Click each corner, then the first again.", radius: undefined },
   point: { name: "Circle", icon: Circle, hint: "Click its centre.", radius: 300 },
   linestring: { name: "Corridor", icon: Spline, hint: "Click along the route, then its end again.", radius: 100 },
 };
-const MOST_LISTED = 200;
 
 /** Frames the set, or else the fleet, and lets a click choose a fence. */
 function Pointer({
@@ -70,56 +55,6 @@ function Pointer({
     return () => listener.unsubscribe();
   });
   return null;
-}
-
-function FenceList({
-  set,
-  choice,
-  choose,
-}: {
-  set: OpenSet;
-  choice: Choice;
-  choose: (choice: Choice) => void;
-}): ReactNode {
-  const [search, setSearch] = useState("");
-  const found = set.features
-    .map((feature, index) => ({ feature, index, name: nameOf(feature, index, set.nameProperty) }))
-    .filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-  const about = (feature: Feature): string => {
-    const [radius, limit] = [propertyOf(feature, "radius"), propertyOf(feature, "speedLimit")];
-    return [radius && `radius ${radius} m`, limit && `limit ${limit} km/h`].filter(Boolean).join(", ");
-  };
-  if (set.features.length === 0) return <Empty title="This set has no fences yet" icon={Pentagon} />;
-  return (
-    <Stack gap={0} p={6}>
-      {set.features.length > 15 && (
-        <TextInput
-          type="search"
-          aria-label="Find a fence"
-          placeholder="Find a fence"
-          m={6}
-          value={search}
-          onChange={({ target }) => setSearch(target.value)}
-        />
-      )}
-      {found.slice(0, MOST_LISTED).map(({ feature, index, name }) => (
-        <NavLink
-          key={index}
-          component="button"
-          className="nav-link"
-          label={name}
-          description={about(feature)}
-          active={index === choice?.index}
-          onClick={() => choose({ index, show: true })}
-        />
-      ))}
-      {found.length > MOST_LISTED && (
-        <Text size="xs" c="dimmed" p="sm">
-          and {counted(found.length - MOST_LISTED, "more fence")}
-        </Text>
-      )}
-    </Stack>
-  );
 }
 
 function Tools({ tool, pick }: { tool: Tool | undefined; pick: (tool: Tool | undefined) => void }): ReactNode {

@@ -147,7 +147,7 @@ export default function Rules(): ReactNode {
               "New rule" offers presets for speeding, driving hours, fuel, voltage and more.
             </Empty>
           )}
-          {file && file.text === undefined && <Waiting />}
+          {file && file.text === undefined && <Waiting query={file.loading} />}
           {file?.text !== undefined && (
             <Editor
               key={file.path}

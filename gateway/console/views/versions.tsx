@@ -114,7 +114,7 @@ export default function Versions(): ReactNode {
           </Stack>
         )}
       </div>
-      <DraftBar />
+      <DraftBar reviewAtOnce />
     </Page>
   );
 }

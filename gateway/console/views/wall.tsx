@@ -76,7 +76,11 @@ const BOARDS: Board[] = [
 
 function Standing({ board: { title, by, first, bar, full }, rule }: { board: Board; rule: ListedRule }): ReactNode {
   const { clock } = useSite();
-  const answer = useAnswer<Ranking>(urlOf("/api/results/ranking", { rule: rule.id, by, first, limit: 6 }), 10_000);
+  // A ranking reads every row of its window, so a large one is asked for less often.
+  const answer = useAnswer<Ranking>(
+    urlOf("/api/results/ranking", { rule: rule.id, by, first, limit: 6 }),
+    (last) => 10_000 + (last?.total ?? 0),
+  );
   const { start, end, items = [] } = answer.data ?? {};
   const columns: Column<ResultRecord>[] = [
     { name: "", cell: ({ key }) => <b>{Object.values(key).includes(null) ? "Elsewhere" : keyText(key)}</b> },

@@ -15,7 +15,7 @@ describe("a backtest", function () {
 
   it("shows what a draft adds, removes and changes, over saved and fresh readings, and disturbs nothing", async () => {
     const gateway = await api();
-    await gateway.send("T1", driving([70, 85, 70, 95, 85, 70]));
+    await gateway.send("T1", driving([70, 85, 70, 85, 95, 70]));
     await gateway.core.checkpoint();
     await gateway.send("T2", driving([70, 5, 70]));
     const before = await gateway.awaited("/api/events", 2);
@@ -36,7 +36,7 @@ describe("a backtest", function () {
       { rule: "speeding", present: 2, draft: 1, added: 0, removed: 1, changed: 1 },
       { rule: "slow", present: 0, draft: 1, added: 1, removed: 0, changed: 0 },
     ]);
-    assert.deepEqual([added[0].device, removed[0].id, changed[0].end], ["T2", before[1].id, at(4)]);
+    assert.deepEqual([added[0].device, removed[0].id, changed[0].start], ["T2", before[1].id, at(4)]);
     assert.deepEqual(skipped, [{ rule: "warm", readings: 9 }]);
     assert.equal((await run({ files, device: "T1", from: at(2), to: at(5) })).readings, 3);
     assert.deepEqual([(await gateway.get("/api/events")).items, gateway.core.siteVersion], [before, 1]);

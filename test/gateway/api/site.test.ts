@@ -79,7 +79,10 @@ describe("editing a site through the API", () => {
     const answers = await Promise.all(
       [60, 70].map((limit) => gateway.save({ path: PATH, text: limited(limit), base })),
     );
-    assert.deepEqual(answers.map(({ statusCode }) => statusCode).sort(), [409, undefined]);
+    assert.deepEqual(
+      answers.flatMap(({ statusCode }) => statusCode ?? []),
+      [409],
+    );
     assert.equal(gateway.onDisk(PATH), limited(answers[0].version ? 60 : 70));
     assert.equal((await gateway.save({ path: PATH, text: "[]", base: null })).statusCode, 409);
     const seen = await gateway.baseOf(PATH);
