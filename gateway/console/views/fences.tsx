@@ -1,4 +1,4 @@
-import { Alert, Button, Group, Modal, NativeSelect, Paper, Stack, Text, TextInput, Title } from "@mantine/core";
+import { Alert, Button, Group, Modal, NativeSelect, Paper, Stack, Title } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import type { Feature, Geometry } from "geojson";
 import { Circle, Pentagon, Plus, Spline } from "lucide-react";
