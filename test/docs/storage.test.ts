@@ -21,8 +21,9 @@ describe("docs/storage.md", () => {
   });
 
   it("names the format and every part of a store, and has commands that run", async () => {
-    const { dir, stop } = await served({ "rules/all.json": [] });
-    await stop();
+    const gateway = await served({ "rules/all.json": [] });
+    const { dir } = gateway;
+    await gateway.stop();
     assert.ok(text.includes(`The format is ${FORMAT}.`));
     for (const part of readdirSync(join(dir, "data"))) assert.match(text, new RegExp(`^\\| \`${part}/?\``, "m"));
     const file = join(tempDir(), "backup");
