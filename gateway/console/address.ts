@@ -10,17 +10,18 @@ export const links = {
   report: (rule: string, key?: string): string => urlOf("/console/reports", { rule, key }),
 };
 
+export function setAddress(values: Record<string, string | null>): void {
+  const next = new URLSearchParams(location.search);
+  for (const [name, value] of Object.entries(values)) {
+    if (value) next.set(name, value);
+    else next.delete(name);
+  }
+  navigate([location.pathname, next.toString()].filter(Boolean).join("?"), { replace: true });
+}
+
 /** What a view shows is kept in its address. A value that is absent is "". */
-export function useAddress(): [get: (name: string) => string, set: (values: Record<string, string | null>) => void] {
+export function useAddress(): [get: (name: string) => string, set: typeof setAddress] {
   // The router's own hook for this decodes twice, which spoils a name with a % in it.
   const search = new URLSearchParams(useSearch());
-  function set(values: Record<string, string | null>): void {
-    const next = new URLSearchParams(location.search);
-    for (const [name, value] of Object.entries(values)) {
-      if (value) next.set(name, value);
-      else next.delete(name);
-    }
-    navigate([location.pathname, next.toString()].filter(Boolean).join("?"), { replace: true });
-  }
-  return [(name) => search.get(name) ?? "", set];
+  return [(name) => search.get(name) ?? "", setAddress];
 }

@@ -96,6 +96,8 @@ export function useList<T>(path: string, query: Query, everyMs: number): List<T>
     getNextPageParam: ({ next }) => next,
     refetchInterval: ({ state }) => everyMs * (state.data?.pages.length ?? 1) ** 2,
     placeholderData: keepPreviousData,
+    // Once for each answer, which keeps "2 min ago" true, and not also when the asking begins.
+    notifyOnChangeProps: ["data", "dataUpdatedAt", "error", "isFetchingNextPage"],
   });
   return { ...list, items: list.data?.pages.flatMap(({ items }) => items) ?? [] };
 }

@@ -110,7 +110,8 @@ export function FleetLayer(fleet: Fleet): ReactNode {
   const { vehicles, levels, chosen } = fleet;
   const [map, dark] = [useMap(), useDark()];
   const positions = useMemo(() => vehicles.map(([, lon, lat]) => [lon, lat]), [vehicles]);
-  const data = useMemo(() => collection(featuresOf(fleet)), [vehicles, levels, chosen]);
+  // In a crowd, new colours wait for the next positions, because each update costs as much as there are vehicles.
+  const data = useMemo(() => collection(featuresOf(fleet)), [vehicles, vehicles.length > CROWD || levels, chosen]);
   useEffect(() => void map.addImage("arrow", arrow(), { pixelRatio: 2 }), [map]);
   useLayers("fleet", () => layersOf(dark), data);
   useFirstSight(positions);

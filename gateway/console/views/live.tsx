@@ -6,7 +6,7 @@ import type { Device, Whereabouts } from "../../api/devices.ts";
 import type { Page } from "../../api/page.ts";
 import type { ListedEvent } from "../../api/records.ts";
 import type { Trace } from "../../api/trace.ts";
-import { links, useAddress } from "../address.ts";
+import { links, setAddress, useAddress } from "../address.ts";
 import { devicePath, everyPage, urlOf, useAnswer } from "../api.ts";
 import { ago, figure, label } from "../format.ts";
 import { FenceLayer, useFenceSets } from "../map/fence-layer.tsx";
@@ -75,10 +75,10 @@ function VehicleCard({ device, close }: { device: string; close: () => void }): 
   );
 }
 
-export default function Live(): ReactNode {
-  const [get, set] = useAddress();
-  const chosen = get("vehicle");
-  const choose = (vehicle: string): void => set({ vehicle });
+const choose = (vehicle: string): void => setAddress({ vehicle });
+
+function FleetMap(): ReactNode {
+  const chosen = useAddress()[0]("vehicle");
   const { data: vehicles = NOBODY } = useQuery({
     queryKey: ["positions"],
     queryFn: () => everyPage<Whereabouts>("/api/positions"),
@@ -95,16 +95,22 @@ export default function Live(): ReactNode {
   const trail = useAnswer<Trace>(trailUrl, 3000).data;
   const fences = useFenceSets();
   return (
+    <div className="map-area">
+      <MapView>
+        <FenceLayer sets={fences} />
+        <TrackLayer trace={trail} />
+        <FleetLayer vehicles={vehicles} levels={levels} chosen={chosen} choose={choose} />
+        <Tally vehicles={vehicles} levels={levels} />
+        {chosen && <VehicleCard device={chosen} close={() => choose("")} />}
+      </MapView>
+    </div>
+  );
+}
+
+export default function Live(): ReactNode {
+  return (
     <div className="beside-map">
-      <div className="map-area">
-        <MapView>
-          <FenceLayer sets={fences} />
-          <TrackLayer trace={trail} />
-          <FleetLayer vehicles={vehicles} levels={levels} chosen={chosen} choose={choose} />
-          <Tally vehicles={vehicles} levels={levels} />
-          {chosen && <VehicleCard device={chosen} close={() => choose("")} />}
-        </MapView>
-      </div>
+      <FleetMap />
       <Feed locate={choose} />
     </div>
   );
