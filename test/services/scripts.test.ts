@@ -11,7 +11,7 @@ const script = (ready: RegExp, ...args: string[]) =>
 const isGone = (broker: string) => eventually(() => assert.rejects(kcat(broker, ["-L", "-m", "1"])));
 
 describe("the commands that start servers for a user", function () {
-  this.timeout(300_000);
+  this.timeout(540_000);
 
   it("npm run kafka serves until Ctrl-C", async () => {
     const port = await freePort();
