@@ -42,7 +42,9 @@ export class Archive {
     for (const epoch of disk.journal.epochs().filter((each) => each >= first)) {
       readFrames<Note>(disk.journal.read(epoch), {
         reading: (track, ts, flags, json) => this.history.tail.add(track, ts, flags, json),
-        note: (note) => void (note.type === "reject" && this.recentRejects.push(note.reject)),
+        note: (note) => {
+          if (note.type === "reject") this.recentRejects.push(note.reject);
+        },
       });
     }
   }

@@ -3,7 +3,9 @@ import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cleanUp, until } from "../gateway/broker/rig.ts";
 import { wayside } from "./process.ts";
-import { newSite, outcome, printed, writeFiles } from "./served.ts";
+import { newSite, printed } from "./served.ts";
+import { siteWith } from "../gateway/served.ts";
+import { outcome } from "../simulation/outcome.ts";
 
 const RULES = [
   { id: "speeding", type: "overspeed", limit: 80, for: "10s", say: "Slow down" },
@@ -31,7 +33,7 @@ describe("wayside serve", function () {
       const first = await serve();
       await publish(await first.connect(), drive(-70, -30, 90));
       first.process.child.kill(signal);
-      assert.equal(await first.process.status, signal === "SIGTERM" ? 0 : null);
+      assert.equal((await first.process.exited)[0], signal === "SIGTERM" ? 0 : null);
       await publish(await (await serve()).connect(), drive(-35, 0, 90));
       const readings = await printed("export", dir, "readings");
       assert.equal(readings.length, 71);
@@ -44,7 +46,7 @@ describe("wayside serve", function () {
         ],
       );
       assert.equal(events[0].rev, 1);
-      writeFiles(dir, { "export.jsonl": readings.map((reading) => JSON.stringify(reading)).join("\n") });
+      siteWith({ "export.jsonl": readings.map((reading) => JSON.stringify(reading)).join("\n") }, dir);
       assert.deepEqual((await printed("replay", dir, join(dir, "export.jsonl"))).map(outcome), events.map(outcome));
     });
   }
@@ -60,10 +62,10 @@ describe("wayside serve", function () {
       { ts: NOW - 5, lat: 101.38, lon: 0.48 },
       { ts: NOW - 4, speed: 20 },
     ]);
-    writeFiles(dir, { "rules/a.json": { id: "speeding", type: "overspeed", limit: 50, say: "Fifty" } });
-    await until(() => process.err.includes("The site has changed"));
-    writeFiles(dir, { "rules/a.json": { id: "speeding", type: "overspeed", limit: 99, tolerence: 1 } });
-    await until(() => /rules\/a.json:1.*tolerence.*tolerance/.test(process.err));
+    siteWith({ "rules/a.json": { id: "speeding", type: "overspeed", limit: 50, say: "Fifty" } }, dir);
+    await until(() => process.output.stderr.includes("The site has changed"));
+    siteWith({ "rules/a.json": { id: "speeding", type: "overspeed", limit: 99, tolerence: 1 } }, dir);
+    await until(() => /rules\/a.json:1.*tolerence.*tolerance/.test(process.output.stderr));
     await publish(client, { ts: Date.now(), speed: 60 });
     await until(() => said.length > 0);
     assert.deepEqual(said, ["Fifty"]);
@@ -113,7 +115,7 @@ describe("wayside serve", function () {
     const second = await wayside("serve", dir, "--mqtt-port", "0", "--http-port", "0");
     assert.deepEqual([second.status, second.stderr.includes(`in use by process ${process.child.pid}`)], [1, true]);
     process.child.kill();
-    await process.status;
+    await process.exited;
     writeFileSync(join(dir, "data", "format"), "99\n");
     for (const args of [
       ["serve", dir],

@@ -1,20 +1,9 @@
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { connectAsync } from "mqtt";
-import { later, tempDir, until } from "../gateway/broker/rig.ts";
-import { filesOf } from "../rules/site/files.ts";
-import { launch } from "./launch.ts";
+import { later, until } from "../gateway/broker/rig.ts";
+import { serving, siteWith } from "../gateway/served.ts";
 import { wayside } from "./process.ts";
-
-export function writeFiles(dir: string, written: Record<string, unknown>) {
-  for (const [path, text] of filesOf(written)) {
-    mkdirSync(dirname(join(dir, path)), { recursive: true });
-    writeFileSync(join(dir, path), text);
-  }
-  return dir;
-}
 
 /** The records that a command prints. */
 export async function printed(...args: string[]): Promise<any[]> {
@@ -30,17 +19,13 @@ export async function assertComesTo(read: () => Promise<unknown>, expected: unkn
   assert.deepEqual(actual, expected);
 }
 
-/** What a gateway and a replay agree on: all but how the record came about. */
-export const outcome = ({ rev: _, replaces: __, gateway: ___, ...record }: any) => record;
-
 /** A site in a temporary folder, with a relay's credential. */
 export async function newSite(written: Record<string, unknown>) {
-  const dir = writeFiles(tempDir(), written);
+  const dir = siteWith(written);
   const [name, secret] = (await wayside("access", "add", dir, "relay", "--role", "relay")).stdout.trim().split(" ");
   async function serve() {
-    const process = launch(["serve", dir, "--mqtt-port", "0", "--http-port", "0"]);
-    await until(() => process.out.includes("\n") || process.child.exitCode !== null);
-    const [, mqttUrl, httpUrl] = /ready: (\S+) (\S+)/.exec(process.out) ?? assert.fail(process.err);
+    const process = await serving(dir);
+    const { mqttUrl, httpUrl } = process;
     const url = mqttUrl.replace("//", `//${name}:${secret}@`);
     async function connect() {
       const client = await connectAsync(url, { reconnectPeriod: 0 });

@@ -4,7 +4,9 @@ import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { startKafka } from "../../scripts/services/kafka.ts";
 import { wayside } from "../cli/process.ts";
-import { assertComesTo, newSite, outcome, printed, writeFiles } from "../cli/served.ts";
+import { assertComesTo, newSite, printed } from "../cli/served.ts";
+import { siteWith } from "../gateway/served.ts";
+import { outcome } from "../simulation/outcome.ts";
 import { cleanUp, later, tempDir, until } from "../gateway/broker/rig.ts";
 import { latestOf, readTopic } from "../services/servers.ts";
 
@@ -26,7 +28,7 @@ const CHINA = ["--zone", "Asia/Shanghai"];
 const THREE_MINUTES = 180;
 
 const replayed = (site: Record<string, unknown>, file: string, ...flags: string[]) =>
-  printed("replay", writeFiles(tempDir(), site), pathOf(file), ...flags);
+  printed("replay", siteWith(site), pathOf(file), ...flags);
 const of = (records: any[], id: string) => records.filter(({ rule }) => rule === id);
 const visitOf = ({ data, start, end }: any) => ({ fence: data.fence, start, end });
 

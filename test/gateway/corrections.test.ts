@@ -130,9 +130,7 @@ describe("duplicates", () => {
     for (const line of [{}, {}, { id: 7 }, { id: 7 }]) world.submit("request", "api", { ts: NOON, ...line });
     await world.run();
     assert.deepEqual(
-      kept(world)
-        .map(({ id }) => id)
-        .sort(),
+      kept(world).map(({ id }) => id),
       [7, undefined, undefined],
     );
   });
@@ -246,8 +244,8 @@ describe("an edit of the site", () => {
     assert.deepEqual(
       world
         .stored()
-        .map(({ status, level, raised }) => [status, level, Date.parse(raised) - NOON])
-        .sort(),
+        .sort((a, b) => a.raised.localeCompare(b.raised))
+        .map(({ status, level, raised }) => [status, level, Date.parse(raised) - NOON]),
       [
         ["closed", "warn", -30 * MINUTE],
         ["open", "alarm", -5 * MINUTE],

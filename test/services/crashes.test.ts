@@ -5,7 +5,8 @@ import { Random } from "../../devices-sim/random.ts";
 import { replay } from "../../rules/engine/replay.ts";
 import { launch } from "../cli/launch.ts";
 import { run } from "../cli/process.ts";
-import { assertComesTo, newSite, outcome, printed } from "../cli/served.ts";
+import { assertComesTo, newSite, printed } from "../cli/served.ts";
+import { outcome } from "../simulation/outcome.ts";
 import { cleanUp, until } from "../gateway/broker/rig.ts";
 import { siteOf } from "../simulation/world.ts";
 
@@ -89,7 +90,7 @@ describe("a gateway's process", function () {
       const killAt = load.acknowledged + random.between(1, 6000);
       await until(() => load.acknowledged >= killAt);
       process.child.kill("SIGKILL");
-      await process.status;
+      await process.exited;
     }
     load.limit = load.sent;
     load.play(await (await serve()).connect());
@@ -110,9 +111,9 @@ describe("a gateway's process", function () {
       [44_000, "100000"],
     ] as const) {
       await until(() => load.acknowledged > after);
-      const logged = process.err.length;
+      const logged = process.output.stderr.length;
       await limitFiles(bytes);
-      await until(() => /cannot be written.*not acknowledged/.test(process.err.slice(logged)));
+      await until(() => /cannot be written.*not acknowledged/.test(process.output.stderr.slice(logged)));
       await sleep(500);
       const stopped = load.acknowledged;
       await sleep(1500);

@@ -3,6 +3,7 @@ import { Random } from "../../devices-sim/random.ts";
 import { Archive } from "../../gateway/store/archive.ts";
 import { replay } from "../../rules/engine/replay.ts";
 import { flatReading, type Reading } from "../../rules/reading.ts";
+import { outcome } from "./outcome.ts";
 import { type Dice, generatedFleet, SITES } from "./fleet.ts";
 import { World } from "./world.ts";
 
@@ -129,13 +130,14 @@ export async function simulate(seed: number, sabotage?: (world: World) => void) 
   const kept = [...new Archive(world.disk).readings({})].map(flatReading);
   assert.equal(kept.length, expected.readings, "readings were lost or doubled");
   for (const stream of ["events", "results"] as const) {
-    const stored = new Set(world.stored(stream).map(({ rev: _, replaces: __, ...record }) => JSON.stringify(record)));
+    const stored = new Set(world.stored(stream).map((record) => JSON.stringify(outcome(record))));
     const replayed = expected[stream].map((record) => JSON.stringify(record));
     const missing = replayed.filter((record) => !stored.delete(record));
     const difference = `replay has\n${missing.slice(0, 3).join("\n")}\nthe gateway has\n${[...stored].slice(0, 3).join("\n")}`;
     assert.ok(missing.length + stored.size === 0, `the ${stream} differ from a replay's: ${difference}`);
   }
   assert.equal(checkRevisions(world), expected.readings, "a sink got other readings than were accepted");
+  for (const { lastError } of world.core.gauges.byRule.values()) assert.ifError(lastError);
   const spoken = world.published
     .filter(({ topic }) => topic.startsWith("cab/"))
     .map(({ topic, message }) => `${topic} ${message.event} ${message.level}`);
