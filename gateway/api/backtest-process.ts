@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { constants, getPriority, setPriority } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Scan } from "../../rules/engine/replay.ts";
 import { compileSite } from "../../rules/site/compile.ts";
+import { roleOf } from "../../rules/site/layout.ts";
 import type { Site, SiteFiles } from "../../rules/site/site.ts";
 import { Archive } from "../store/archive.ts";
 import { closeDisk, snapshotDisk } from "../store/disk.ts";
@@ -26,14 +28,18 @@ async function run({ dataDir, present, draft, ...span }: Order): Promise<Differe
   try {
     const archive = new Archive(disk);
     let readings = 0;
-    return await backtest(compile(present), compile(draft), async (take) => {
+    const scan: Scan = async (take) => {
       for (const reading of archive.readingsByDevice(span)) {
         take(reading);
         if (++readings % READINGS_PER_REPORT !== 0) continue;
         tell({ readings });
         await nextTurn();
       }
-    });
+    };
+    const rulesOnly = [...present.keys(), ...draft.keys()].every(
+      (path) => roleOf(path) === "rules" || present.get(path) === draft.get(path),
+    );
+    return await backtest(compile(present), compile(draft), scan, rulesOnly);
   } finally {
     await closeDisk(disk);
   }

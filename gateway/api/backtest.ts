@@ -2,6 +2,7 @@ import { replay, type Replayed, type Scan } from "../../rules/engine/replay.ts";
 import type { Reading } from "../../rules/reading.ts";
 import type { EventRecord } from "../../rules/records.ts";
 import type { Site } from "../../rules/site/site.ts";
+import { listenersOf } from "../../rules/types/hearing.ts";
 import { overlaps } from "../store/ledger.ts";
 
 export interface RuleDifference {
@@ -104,11 +105,32 @@ function compare(present: Replayed, draft: Replayed): Difference {
   };
 }
 
-/** What a draft would have raised on the same readings, against the rules in force. */
-export async function backtest(present: Site, draft: Site, scan: Scan): Promise<Difference> {
-  const shared = sharedByTwo(scan);
+/** The ids of the rules that an edit of rules alone can affect, and of those whose events these read. */
+function affected(present: Site, draft: Site): Set<string> {
+  const [before, after] = [present, draft].map(({ rules }) => new Set(rules.map(({ digest }) => digest)));
+  const all = [...present.rules, ...draft.rules];
+  const ids = new Set(all.filter(({ digest }) => !before?.has(digest) || !after?.has(digest)).map(({ id }) => id));
+  const listeners = all.filter(({ listener }) => listener);
+  const links = all.flatMap((rule) => listenersOf(rule, listeners).map(({ id }) => [rule.id, id]));
+  for (let size = -1; size !== ids.size; ) {
+    size = ids.size;
+    for (const link of links) if (link.some((id) => ids.has(id))) for (const id of link) ids.add(id);
+  }
+  return ids;
+}
+
+/**
+ * What a draft would have raised on the same readings, against the rules in force. With `rulesOnly`, the two sites
+ * have the same settings, fences and devices, so most rules need not be run at all.
+ */
+export async function backtest(present: Site, draft: Site, scan: Scan, rulesOnly: boolean): Promise<Difference> {
+  const ids = rulesOnly ? affected(present, draft) : undefined;
   // A window rule that raises nothing can make no difference to events.
-  const run = (site: Site): Promise<Replayed> =>
-    replay({ ...site, rules: site.rules.filter(({ raises }) => raises !== false) }, shared);
-  return compare(...(await Promise.all([run(present), run(draft)])));
+  const [before, after] = [present, draft].map((site) => ({
+    ...site,
+    rules: site.rules.filter(({ id, raises }) => raises !== false && (ids?.has(id) ?? true)),
+  })) as [Site, Site];
+  if (before.rules.length === 0) return compare(await replay(before, []), await replay(after, scan));
+  const shared = sharedByTwo(scan);
+  return compare(...(await Promise.all([replay(before, shared), replay(after, shared)])));
 }

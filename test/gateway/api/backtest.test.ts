@@ -66,8 +66,42 @@ describe("a backtest", function () {
         fields: { ...fields, ...(index === 0 && { driver: "Ann" }) },
       }));
     const readings = [...shift("T1", 0), ...shift("T2", 70).reverse()];
-    const { added } = await backtest(siteOf("1h"), siteOf("2m"), (take) => readings.forEach(take));
+    const { added } = await backtest(siteOf("1h"), siteOf("2m"), (take) => readings.forEach(take), true);
     assert.equal(added.length, 1);
     assert.deepEqual(added, (await replay(siteOf("2m"), readings)).events);
+  });
+
+  it("finds the same difference from the rules that an edit can affect as from all", async () => {
+    const siteAt = (limit: number) =>
+      compileSite(
+        filesOf({
+          "rules/a.json": [
+            { id: "speeding", type: "overspeed", limit },
+            { id: "crawling", type: "condition", when: "speed < 20" },
+            {
+              id: "erratic",
+              type: "sequence",
+              from: "events",
+              within: "1m",
+              steps: [{ when: "rule == 'crawling'" }, { when: "rule == 'speeding'" }],
+            },
+            { id: "offline", type: "silence", for: "5s" },
+          ],
+        }),
+      );
+    const readings = [10, 85, 50].map((speed, index) => ({
+      kind: "truck",
+      device: "T1",
+      ts: 1e12 + index * 10_000,
+      flags: 0,
+      fields: { speed },
+    }));
+    const run = (rulesOnly: boolean) => backtest(siteAt(90), siteAt(80), (take) => readings.forEach(take), rulesOnly);
+    const difference = await run(true);
+    assert.deepEqual(
+      difference.added.map(({ rule }) => rule),
+      ["speeding", "erratic"],
+    );
+    assert.deepEqual(difference, await run(false));
   });
 });
