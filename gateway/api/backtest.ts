@@ -126,10 +126,11 @@ function affected(present: Site, draft: Site): Set<string> {
 export async function backtest(present: Site, draft: Site, scan: Scan, rulesOnly: boolean): Promise<Difference> {
   const ids = rulesOnly ? affected(present, draft) : undefined;
   // A window rule that raises nothing can make no difference to events.
-  const [before, after] = [present, draft].map((site) => ({
+  const narrowed = (site: Site): Site => ({
     ...site,
     rules: site.rules.filter(({ id, raises }) => raises !== false && (ids?.has(id) ?? true)),
-  })) as [Site, Site];
+  });
+  const [before, after] = [narrowed(present), narrowed(draft)];
   if (before.rules.length === 0) return compare(await replay(before, []), await replay(after, scan));
   const shared = sharedByTwo(scan);
   return compare(...(await Promise.all([replay(before, shared), replay(after, shared)])));
