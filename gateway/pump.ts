@@ -1,9 +1,14 @@
 import type { Core } from "./core.ts";
 
-/** Background work gets this share of the time that went into messages since the last turn, within these bounds. */
+/**
+ * Background work gets this share of the time that went into messages since the last turn. A fixed slice would starve
+ * it when turns are far apart, until a checkpoint was so late that acknowledgements had to stop.
+ */
 const BACKGROUND_SHARE = 0.25;
 const LEAST_SLICE_MS = 0.25;
-const MOST_SLICE_MS = 8;
+
+/** How long the event loop has been at work. */
+const busyMs = (): number => performance.eventLoopUtilization().active;
 
 /** Gives a core its turns: right after the event loop has read from the sockets, and when something comes due. */
 export class Pump {
@@ -11,7 +16,7 @@ export class Pump {
   private immediate: NodeJS.Immediate | undefined = undefined;
   private timer: NodeJS.Timeout | undefined = undefined;
   private timerAt = Number.POSITIVE_INFINITY;
-  private endedAt = 0;
+  private busyBeforeMs = 0;
 
   start(core: Core): void {
     this.core = core;
@@ -30,19 +35,17 @@ export class Pump {
   private turn(): void {
     this.immediate = undefined;
     if (!this.core) return;
-    const sliceMs = Math.min(
-      MOST_SLICE_MS,
-      Math.max(LEAST_SLICE_MS, (performance.now() - this.endedAt) * BACKGROUND_SHARE),
-    );
+    const sliceMs = Math.max(LEAST_SLICE_MS, (busyMs() - this.busyBeforeMs) * BACKGROUND_SHARE);
     const waitMs = this.core.turn(() => {
       const until = performance.now() + sliceMs;
       return () => performance.now() < until;
     });
-    this.endedAt = performance.now();
+    this.busyBeforeMs = busyMs();
     if (waitMs === 0) return this.wake();
-    if (this.endedAt + waitMs >= this.timerAt - 1) return;
+    const dueAt = performance.now() + waitMs;
+    if (dueAt >= this.timerAt - 1) return;
     clearTimeout(this.timer);
-    this.timerAt = this.endedAt + waitMs;
+    this.timerAt = dueAt;
     this.timer = setTimeout(() => {
       this.timerAt = Number.POSITIVE_INFINITY;
       this.wake();
