@@ -1,5 +1,5 @@
 import { type DriverState, enrichDriver, type Roster } from "../enrich/driver.ts";
-import { type EnergyState, enrichEnergy } from "../enrich/energy.ts";
+import { type EnergyState, enrichEnergy, enrichPower, type PowerState } from "../enrich/energy.ts";
 import { enrichFuel, type FuelState } from "../enrich/fuel.ts";
 import { enrichMotion, type MotionState, startMotion } from "../enrich/motion.ts";
 import { type Memory, numberIn, type Place, Sample } from "../enrich/sample.ts";
@@ -21,6 +21,7 @@ interface TrackState {
   driver: DriverState | null;
   fuel: FuelState | null;
   energy: EnergyState | null;
+  power: PowerState | null;
   memories: Record<string, Memory>;
   /** One for each rule of the plan. */
   rules: unknown[];
@@ -54,7 +55,17 @@ export class TrackRun {
     this.editions = editions;
     this.state = saved
       ? (JSON.parse(saved) as TrackState)
-      : { version: 0, ts: null, motion: null, driver: null, fuel: null, energy: null, memories: {}, rules: [] };
+      : {
+          version: 0,
+          ts: null,
+          motion: null,
+          driver: null,
+          fuel: null,
+          energy: null,
+          power: null,
+          memories: {},
+          rules: [],
+        };
     if (this.state.ts !== null) this.bind(editions.at(this.state.version), this.state.ts);
   }
 
@@ -185,9 +196,11 @@ export class TrackRun {
       if (claims && sample.driver !== null) out.outputs.push({ type: "punch", driver: sample.driver, time: ts });
     }
     const litres = numberIn(fields.fuel);
-    if (litres !== undefined) state.fuel = enrichFuel(state.fuel, sample, litres);
+    if (state.fuel || litres !== undefined) state.fuel = enrichFuel(state.fuel, sample, litres ?? 0);
     const kwh = numberIn(fields.kwh);
     if (kwh !== undefined) state.energy = enrichEnergy(state.energy, sample, kwh);
+    const kw = state.energy ? undefined : numberIn(fields.kw);
+    if (kw !== undefined) state.power = enrichPower(state.power, sample, kw, maxGapMs);
     return sample;
   }
 

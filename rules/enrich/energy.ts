@@ -55,3 +55,19 @@ export function enrichEnergy(state: EnergyState | null, sample: Sample, kwh: num
   state.odd = null;
   return state;
 }
+
+/** The last power of a meter that has sent no register. */
+export interface PowerState {
+  kw: number;
+  ts: number;
+}
+
+/** Sets the energy from the mean of this power and the last, unless that is stale. */
+export function enrichPower(before: PowerState | null, sample: Sample, kw: number, maxGapMs: number): PowerState {
+  const { ts } = sample;
+  const state = before ?? { kw, ts };
+  sample.energy = ts - state.ts > maxGapMs ? 0 : (Math.max(0, (state.kw + kw) / 2) * (ts - state.ts)) / 3_600_000;
+  state.kw = kw;
+  state.ts = ts;
+  return state;
+}

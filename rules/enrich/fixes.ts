@@ -25,8 +25,11 @@ export interface Chain {
 
 export interface FixState {
   good: Chain | null;
-  /** The fixes that are doubted now: how many they are, and how many of the last were sound steps. */
-  rival: (Chain & { doubted: number; sound: number }) | null;
+  /**
+   * The fixes that are doubted now: how many they are, how many of the last were sound steps, and how far from the
+   * good ones the truck can be if they show its movements.
+   */
+  rival: (Chain & { doubted: number; sound: number; allowedKm: number }) | null;
 }
 
 /** `follows`: the truck drove here from the last good fix. `restarts`: believed, but how it got here is unknown. */
@@ -51,7 +54,14 @@ export function widenReach(state: FixState, km: number): void {
   if (state.rival) state.rival.reachKm += km;
 }
 
-export function judgeFix(state: FixState, lat: number, lon: number, ts: number, accuracy: unknown): Verdict {
+export function judgeFix(
+  state: FixState,
+  lat: number,
+  lon: number,
+  ts: number,
+  accuracy: unknown,
+  speedKmh: number,
+): Verdict {
   if ((lat === 0 && lon === 0) || (typeof accuracy === "number" && accuracy > WORST_ACCURACY_M)) return "bad";
   const { good, rival } = state;
   if (good === null) {
@@ -64,15 +74,19 @@ export function judgeFix(state: FixState, lat: number, lon: number, ts: number, 
   const sound = offRivalKm <= STEP_SLACK_KM ? (rival?.sound ?? 0) + 1 : 0;
   const doubted = (rival?.doubted ?? 0) + 1;
   const offGoodKm = beyondKm(good, lat, lon);
+  const agrees = rival !== null && offRivalKm <= SLACK_KM;
+  // Waiting does not make an impossible jump possible: a run of doubted fixes comes within reach only by driving.
+  if (agrees) rival.allowedKm += 1.2 * Math.max(offRivalKm + rival.reachKm, (speedKmh * (ts - rival.ts)) / 3_600_000);
+  const reached = offGoodKm <= SLACK_KM && (!agrees || offGoodKm + good.reachKm <= rival.allowedKm + SLACK_KM);
   // The reach grows while fixes are doubted, and wild ones come to fall within it by chance.
   const proven = doubted <= PROOF_FIXES || sound >= PROOF_FIXES || offGoodKm + good.reachKm <= SLACK_KM;
-  if (offGoodKm <= SLACK_KM && proven) {
+  if (reached && proven) {
     extend(good, lat, lon, ts);
     state.rival = null;
     return "follows";
   }
-  if (rival === null || offRivalKm > SLACK_KM) {
-    state.rival = { lat, lon, ts, agreedMs: 0, reachKm: 0, doubted, sound };
+  if (!agrees) {
+    state.rival = { lat, lon, ts, agreedMs: 0, reachKm: 0, doubted, sound, allowedKm: good.reachKm };
     return "bad";
   }
   extend(rival, lat, lon, ts);

@@ -12,6 +12,8 @@ const SMOOTHING_MS = 5 * 60_000;
 /** A level this much higher, for this long, is a refuelling even if the stop was never seen. */
 const UNSEEN_REFUEL_LITRES = 20;
 const UNSEEN_REFUEL_MS = 3 * 60_000;
+/** A longer way bounds nothing, and counting on would keep old history in the state. */
+const LONGEST_WAY_KM = 2000;
 
 export interface FuelState {
   /** The level that all reported litres add up to. */
@@ -19,6 +21,8 @@ export interface FuelState {
   /** The last value from the sensor, and when. */
   raw: number;
   ts: number;
+  /** The distance driven since then. */
+  km: number;
   smooth: number;
   /** How far the level has been seen to rise on the move, which only slosh can make it do. */
   noise: number;
@@ -83,6 +87,7 @@ function followSettled(state: FuelState, sample: Sample, litres: number): void {
 
 /** Sets the litres used, added and drained. A level of 0 is an unpowered sensor, and counts as no value. */
 export function enrichFuel(before: FuelState | null, sample: Sample, litres: number): FuelState | null {
+  if (before) before.km = Math.min(LONGEST_WAY_KM, before.km + (sample.distance ?? 0));
   if (litres <= 0) return before;
   const { ts, heldSpeed } = sample;
   const moving = heldSpeed !== undefined && heldSpeed > MOVING_KMH;
@@ -91,15 +96,28 @@ export function enrichFuel(before: FuelState | null, sample: Sample, litres: num
     // The first level may be the top or the bottom of a wave.
     const burnable = moving ? UNSEEN_REFUEL_LITRES : 0;
     const stoodAt = moving ? null : ts;
-    return { level: litres, raw: litres, ts, smooth: litres, noise: 0, burnable, stoodAt, high: null, flow: null };
+    return {
+      level: litres,
+      raw: litres,
+      ts,
+      km: 0,
+      smooth: litres,
+      noise: 0,
+      burnable,
+      stoodAt,
+      high: null,
+      flow: null,
+    };
   }
   const state = before;
   const elapsedMs = ts - state.ts;
   const off = sample.fields.ignition === false;
-  const driven = moving || state.stoodAt === null || (sample.distance ?? 0) > 0.2 || (heldSpeed === undefined && !off);
+  const driven = moving || state.stoodAt === null || state.km > 0.2 || (heldSpeed === undefined && !off);
   const rate = driven ? DRIVING_LITRES_AN_HOUR : off ? 0 : IDLING_LITRES_AN_HOUR;
   // After a long silence the distance bounds the burn better than the time does: at most a litre a kilometre.
-  const boundLitres = sample.distance === undefined ? Number.POSITIVE_INFINITY : sample.distance + LEAST_FLOW_LITRES;
+  // Speed alone does not tell how far that was.
+  const unmeasured = sample.distance === undefined || (driven && !sample.fix && sample.fields.odometer === undefined);
+  const boundLitres = unmeasured ? Number.POSITIVE_INFINITY : state.km + LEAST_FLOW_LITRES;
   state.burnable = Math.min(state.burnable, 40) + Math.min(boundLitres, (rate * elapsedMs) / HOUR_MS);
   state.stoodAt = moving ? null : (state.stoodAt ?? ts);
   const settled = state.stoodAt !== null && (state.noise < 1 || ts - state.stoodAt >= SETTLING_MS);
@@ -107,5 +125,6 @@ export function enrichFuel(before: FuelState | null, sample: Sample, litres: num
   else if (moving) followSloshing(state, sample, litres, elapsedMs);
   state.raw = litres;
   state.ts = ts;
+  state.km = 0;
   return state;
 }

@@ -9,6 +9,8 @@ const VOUCHED_MS = 30_000;
 const UNSEEN_SPEED_KMH = 160;
 /** Fixes of a standing truck wander this far. */
 const DRIFT_KM = 0.05;
+/** Fixes that are apart by more than this speed have twitched, and say nothing of the truck's. */
+const IMPOSSIBLE_KMH = 250;
 /** Acceleration needs readings this close. */
 const DYNAMICS_MS = 2000;
 
@@ -33,10 +35,11 @@ function reachKm(topSpeed: number | undefined, elapsedMs: number): number {
   return (1.2 * topSpeed * vouchedMs + Math.max(topSpeed, UNSEEN_SPEED_KMH) * (elapsedMs - vouchedMs)) / HOUR_MS;
 }
 
-function setDynamics(state: MotionState, sample: Sample, speed: number | undefined, elapsedMs: number): void {
+/** Compares a reading that has a speed with the last that had one. */
+function setDynamics(state: MotionState, sample: Sample, speed: number): void {
   const heading = numberIn(sample.fields.heading);
-  const close = elapsedMs > 0 && elapsedMs <= DYNAMICS_MS && sample.ts - state.speedTs === elapsedMs;
-  if (close && speed !== undefined && state.speed !== null) {
+  const elapsedMs = sample.ts - state.speedTs;
+  if (elapsedMs > 0 && elapsedMs <= DYNAMICS_MS && state.speed !== null) {
     const seconds = elapsedMs / 1000;
     sample.accel = (speed - state.speed) / 3.6 / seconds;
     if (heading !== undefined && state.heading !== null) {
@@ -48,14 +51,14 @@ function setDynamics(state: MotionState, sample: Sample, speed: number | undefin
 }
 
 /** Judges the reading's fix. Returns how far it is from the last good one, if the truck drove from there. */
-function setPosition(state: MotionState, sample: Sample): number | undefined {
+function setPosition(state: MotionState, sample: Sample, speedKmh: number): number | undefined {
   const lat = numberIn(sample.fields.lat);
   const lon = numberIn(sample.fields.lon);
   if (lat === undefined || lon === undefined) return undefined;
   const fromLat = state.good?.lat ?? 0;
   const fromLon = state.good?.lon ?? 0;
   const fromTs = state.good?.ts ?? 0;
-  const verdict = judgeFix(state, lat, lon, sample.ts, sample.fields.accuracy);
+  const verdict = judgeFix(state, lat, lon, sample.ts, sample.fields.accuracy, speedKmh);
   sample.badFix = verdict === "bad";
   sample.hasFix = !sample.badFix;
   if (verdict !== "follows") return undefined;
@@ -87,12 +90,16 @@ export function enrichMotion(state: MotionState, sample: Sample, elapsedMs: numb
   const after = reported ?? before;
   const topSpeed = after === undefined ? undefined : Math.max(after, before ?? after);
   const odometer = numberIn(sample.fields.odometer);
-  widenReach(state, Math.max(reachKm(topSpeed, elapsedMs), unseenKm(state.odometer, odometer, sample.ts)));
-  const straightKm = setPosition(state, sample);
+  const { good } = state;
+  const unmoved = good !== null && sample.fields.lat === good.lat && sample.fields.lon === good.lon;
+  const possibleKm = unmoved && topSpeed === 0 ? 0 : reachKm(topSpeed, elapsedMs);
+  widenReach(state, Math.max(possibleKm, unseenKm(state.odometer, odometer, sample.ts)));
+  const straightKm = setPosition(state, sample, topSpeed ?? 0);
   sample.fix = state.good;
 
-  const reckonedKm = before === undefined ? 0 : (((before + (after ?? before)) / 2) * elapsedMs) / HOUR_MS;
-  // A fix that is repeated exactly says nothing of the way, and neither does a doubted one.
+  const stood = unmoved && (before === 0 || after === 0);
+  const reckonedKm = before === undefined || stood ? 0 : (((before + (after ?? before)) / 2) * elapsedMs) / HOUR_MS;
+  // A fix that is repeated exactly on the move says nothing of the way, and neither does a doubted one.
   const reckons = straightKm === undefined || straightKm === 0;
   const estimateKm = reckons ? reckonedKm : betweenFixes(state, straightKm, reckonedKm, topSpeed, elapsedMs);
   const unanchored = state.good === null || (sample.hasFix && straightKm !== 0);
@@ -105,10 +112,11 @@ export function enrichMotion(state: MotionState, sample: Sample, elapsedMs: numb
   sample.heldSpeed = after;
   const baseMs = sample.ts - (sample.fromTs ?? sample.ts);
   if (after === undefined && straightKm !== undefined && baseMs > 0 && baseMs <= maxGapMs) {
-    sample.speed = sample.heldSpeed = Math.round((straightKm / baseMs) * HOUR_MS * 10) / 10;
+    const kmh = Math.round((straightKm / baseMs) * HOUR_MS * 10) / 10;
+    if (kmh <= IMPOSSIBLE_KMH) sample.speed = sample.heldSpeed = kmh;
   }
-  setDynamics(state, sample, reported, elapsedMs);
   if (reported !== undefined) {
+    setDynamics(state, sample, reported);
     state.speed = reported;
     state.speedTs = sample.ts;
   }

@@ -70,6 +70,24 @@ describe("positions", () => {
     [{ maxSpeed: 95 }],
   );
 
+  const parked = (...phases) => timeline({ every: "1m" }, stop("1h"), ...phases, stop("5m"));
+  story("an hour parked excuses no jump", visits, parked(stop("1m", { lat: north(15) })), [{ end: null }], { files });
+  for (const speed of [0, undefined]) {
+    story(
+      `wrong fixes do not come within reach by standing still, with speed ${speed}`,
+      visits,
+      timeline({ every: "1m" }, ["1h", { speed }], ["20m", { speed, lat: north(40) }], ["5m", { speed }]),
+      [{ start: "00:00", end: null }],
+      { files },
+    );
+  }
+  story(
+    "a fix that twitches is no speed",
+    { type: "overspeed", limit: 80 },
+    timeline({ every: "1s" }, ["20s", (i) => ({ lat: north(i / 100 + (i === 10 ? 0.3 : 0)) })]),
+    [],
+  );
+
   // From 27.8 to 28.14 north at 1 Hz, from a tracker that writes 28.000163 as 28.163.
   const trueLat = (i) => 27.8 + i / 60 / 110.8;
   const withoutZeros = (lat) => Number(lat.toFixed(6).replace(/\.0+/, "."));
@@ -118,6 +136,17 @@ describe("distance", () => {
     truck(["30s", { speed: 20, lat: 50 }], ["1d", null], ["30s", { speed: 20, lat: 50 }]),
     { distance: 0 },
   );
+  totals(
+    "is nothing from a stop to a start in the same place",
+    timeline({ every: "5m" }, stop("10m"), drive("10m"), stop("10m"), drive("10m"), stop("5m")),
+    { distance: 20 },
+  );
+  story(
+    "acceleration passes over readings with no speed",
+    { type: "condition", when: "accel < -5 && lateral > 1" },
+    each({ every: "1s" }, { speed: 80, heading: 0 }, { temperature: 4 }, { speed: 40, heading: 20 }),
+    [{ start: "00:00:02" }],
+  );
   story(
     "acceleration needs readings at most 2 s apart",
     { type: "condition", when: "has(accel)" },
@@ -158,6 +187,17 @@ describe("fuel", () => {
     { fuelUsed: 65, fuelDrained: 0 },
   );
 
+  totals(
+    "nor is a drive between two readings of the level",
+    truck(stop("30s", { fuel: 200 }), drive("1h"), stop("1m"), stop("30s", { fuel: 170 })),
+    { fuelUsed: 30, fuelDrained: 0 },
+  );
+  totals(
+    "nor one of unknown length",
+    each({ every: "1h" }, ...[60, 60, 0].map((speed, i) => ({ speed, fuel: 200 - 30 * i, lat: undefined }))),
+    { fuelUsed: 60, fuelDrained: 0 },
+  );
+
   for (const every of ["1s", "10s", "30s", "1m"]) {
     it(`slosh of 15 litres, read every ${every}, is neither, and hides no fuel used`, async () => {
       for (let seed = 0; seed < 20; seed++) {
@@ -178,6 +218,12 @@ describe("fuel", () => {
 });
 
 describe("energy", () => {
+  totals(
+    "comes from the power of a meter with no register, but not through silence",
+    meter(["135m", { kw: 1 }], ["3h", null], ["75m", { kw: 4 }]),
+    { energy: 6 },
+  );
+  totals("comes from the register alone if there is one", meter(["15m", { kwh: 5 }], ["1h", { kw: 9 }]), { energy: 0 });
   for (const [title, register, energy] of [
     ["a register that dips", [53, 0, 55], 2],
     ["one that dips for long", [53, 0, 0, 0, 55, 56], 3],
