@@ -19,7 +19,7 @@ export interface Leg {
   start: number;
   ms: number;
   km: number;
-  /** The times between its readings, as pairs of a length in ms and how often it repeats. */
+  /** The times between its readings, as pairs of a length in ms and how often it repeats. The last may outlast the leg. */
   beats: number[];
   /** Its first reading, its last, and one at least every WAYPOINT_MS between. */
   waypoints: Waypoint[];
@@ -35,8 +35,9 @@ interface LegState {
 
 function lengthen(leg: Leg, ms: number, km: number, sample: Sample): void {
   const { beats, waypoints } = leg;
-  if (beats[beats.length - 2] === ms) (beats[beats.length - 1] as number) += 1;
-  else beats.push(ms, 1);
+  const beatMs = sample.ts - leg.start - leg.ms;
+  if (beats[beats.length - 2] === beatMs) (beats[beats.length - 1] as number) += 1;
+  else beats.push(beatMs, 1);
   leg.ms += ms;
   leg.km += km;
   // The last waypoint follows the truck until it is far enough from the one before to stay.
@@ -135,13 +136,13 @@ export function legDetector(draft: Draft): Detector<LegState> {
 }
 
 /** The first reading of a leg that is at least `ms` into it, as a time from its start. */
-export function readingAfter({ beats, ms: lengthMs }: Leg, ms: number): number {
+export function readingAfter({ beats }: Leg, ms: number): number {
   let at = 0;
   for (let index = 0; index < beats.length && at < ms; index += 2) {
     const beat = beats[index] as number;
     at += beat * Math.min(beats[index + 1] as number, Math.ceil((ms - at) / beat));
   }
-  return Math.min(at, lengthMs);
+  return at;
 }
 
 /** How far into a leg, in ms, it had covered a distance. */

@@ -1,4 +1,4 @@
-import { drive, stop, story, timeline, truck } from "../timeline.ts";
+import { drive, north, stop, story, timeline, truck } from "../timeline.ts";
 
 describe("fatigue", () => {
   const rule = { type: "fatigue", driving: { warn: "3h30m", alarm: "4h" }, rest: "20m" };
@@ -60,6 +60,12 @@ describe("fatigue", () => {
     rule,
     truck(drive("2h"), ["1h", null, 60], drive("40m"), stop("1m")),
     [{ start: "00:00", level: "warn" }],
+  );
+  story(
+    "and is raised by the reading after it",
+    { type: "fatigue", driving: { alarm: "1h" } },
+    timeline({ every: "10m" }, ["2h", (i) => ({ speed: 60, lat: north(i * 9) })]),
+    [{ start: "00:00", raised: "01:10", alarmAt: "01:10" }],
   );
   story("and standing for the remainder", rule, truck(drive("2h"), ["1h", null, 30], drive("1h30m"), stop("1m")), []);
   story(
