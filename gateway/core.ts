@@ -198,6 +198,8 @@ export class Core implements Inlet {
     this.flush();
     if (clock.uptimeMs >= this.choresAt) {
       this.choresAt = clock.uptimeMs + CHORES_MS;
+      // An event that has just ended must not be spoken as open.
+      this.stage();
       this.announcer.tick();
       store.streams.trim();
     }

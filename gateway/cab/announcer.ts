@@ -9,10 +9,8 @@ import type { Revision } from "../store/ledger.ts";
 import { readRecord } from "../store/records.ts";
 import type { Scribe } from "../store/scribe.ts";
 import type { Streams } from "../store/streams.ts";
-import { tellingFor } from "./lineage.ts";
-import { type Alert, newTelling, TELLINGS, type Telling, tellingOf, WATCHED } from "./telling.ts";
-
-const ALERTS_KEPT = 20;
+import { joinedTelling, tellingFor } from "./lineage.ts";
+import { ALERTS_KEPT, type Alert, newTelling, TELLINGS, type Telling, tellingOf, WATCHED } from "./telling.ts";
 
 interface Watched {
   event: Revised<EventRecord>;
@@ -60,13 +58,14 @@ export class Announcer {
       if (known) this.unwatch(known);
       if (!actions || record.status === "retracted") continue;
       const appeared = (before?.status ?? "retracted") === "retracted";
+      const joined = appeared ? undefined : joinedTelling(scribe, revision, batch);
       // An event that was there before its rule had actions is no news.
       const telling = appeared
         ? tellingFor(scribe, revision, batch, actions.cooldownMs, clock.uptimeMs)
-        : tellingOf(scribe, record.id);
+        : (joined ?? tellingOf(scribe, record.id));
       if (!telling && before?.level === record.level) continue;
       const watched = { event: { rev: entry.rev, ...record }, telling: telling ?? newTelling(clock.uptimeMs) };
-      if (this.act(watched, actions) || appeared) this.save(watched);
+      if (this.act(watched, actions) || appeared || joined) this.save(watched);
       if (this.isUnfinished(watched, actions)) this.watch(watched);
     }
   }
@@ -148,7 +147,9 @@ export class Announcer {
     }
     const repeats =
       event.status === "open" && uptimeMs - telling.spokenUptime >= (actions.repeatMs ?? Number.POSITIVE_INFINITY);
-    const speaks = loud && (this.isUnspoken({ event, telling }) || repeats) && this.speak({ event, telling }, actions);
+    const audible = rank(event.level) > rank(telling.hushed);
+    const speaks =
+      audible && (this.isUnspoken({ event, telling }) || repeats) && this.speak({ event, telling }, actions);
     return notifies || escalates === true || speaks;
   }
 
@@ -165,7 +166,8 @@ export class Announcer {
     const { registry, clock } = this.parts;
     const track = event.device === null ? undefined : registry.track(event.kind, event.device);
     if (!actions.say || !track?.heard) return false;
-    const supportMs = event.end === null ? track.newest : Math.min(track.newest, Date.parse(event.end));
+    // The reading that ends an episode does not support it.
+    const supportMs = event.end === null ? track.newest : Math.min(track.newest, Date.parse(event.raised));
     const speech = clock.isFresh(supportMs, track.clockAt(clock.uptimeMs)) ? actions.say(event) : undefined;
     if (!speech) return false;
     const saidMs = this.now(event);
@@ -223,7 +225,7 @@ export class Announcer {
       actions.say !== undefined &&
       event.status === "open" &&
       event.device !== null &&
-      rank(event.level) > rank(telling.quiet);
+      rank(event.level) > rank(telling.hushed);
     return maySpeak && (actions.repeatMs !== undefined || this.isUnspoken(watched));
   }
 

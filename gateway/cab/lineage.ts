@@ -2,8 +2,8 @@ import { type EventRecord, recordId } from "../../rules/records.ts";
 import { overlaps, type Revision } from "../store/ledger.ts";
 import { readRecord } from "../store/records.ts";
 import type { Scribe } from "../store/scribe.ts";
-import { readJson } from "../store/table.ts";
-import { LAST_TOLD, newTelling, type Telling, tellingOf } from "./telling.ts";
+import { type Key, readJson } from "../store/table.ts";
+import { ALERTS_KEPT, LAST_TOLD, newTelling, type Telling, tellingOf } from "./telling.ts";
 
 /** A subject's latest event as it was when first seen, and when the last one that was not kept quiet was raised. */
 interface LastTold {
@@ -11,7 +11,14 @@ interface LastTold {
   start: string;
   raised: string;
   loudMs: number;
+  /** The last event that no cooldown kept from the cab. Only if it was spoken does it begin one. */
+  voiced: { id: string; raisedMs: number };
 }
+
+const lastToldKey = ({ record, entry }: Revision<EventRecord>): Key => [
+  LAST_TOLD,
+  recordId(entry.subject ?? record.id),
+];
 
 /**
  * The telling for an event that has just appeared. A correction can give an episode a new id, or cut it in two, and
@@ -19,15 +26,17 @@ interface LastTold {
  */
 export function tellingFor(
   scribe: Scribe,
-  { record, entry, corrected }: Revision<EventRecord>,
+  revision: Revision<EventRecord>,
   batch: ReadonlyMap<string, Revision<EventRecord>>,
   cooldownMs: number,
   uptimeMs: number,
 ): Telling {
-  const key = [LAST_TOLD, recordId(entry.subject ?? record.id)];
+  const { record, entry, corrected } = revision;
+  const key = lastToldKey(revision);
   const last = readJson<LastTold>(scribe, key);
-  const former = last && batch.get(last.id);
-  const split = corrected && former?.before?.status === "open" && overlaps(former.before, record);
+  const former = last && batch.get(last.id)?.before;
+  const split =
+    corrected && former?.status !== "retracted" && former && overlaps(former, record) && former.end !== record.start;
   // The same episode may also come back some time after it was retracted.
   const revived =
     last &&
@@ -38,12 +47,40 @@ export function tellingFor(
 
   const raisedMs = Date.parse(record.raised);
   const quiet = !inherited && last !== undefined && Math.abs(raisedMs - last.loudMs) < cooldownMs;
+  const hushed =
+    !inherited &&
+    last !== undefined &&
+    Math.abs(raisedMs - last.voiced.raisedMs) < cooldownMs &&
+    (tellingOf(scribe, last.voiced.id)?.count ?? 0) > 0;
   if (!last || inherited || record.start >= last.start) {
     const loudMs = last && (quiet || inherited) ? last.loudMs : raisedMs;
-    scribe.put(
-      key,
-      JSON.stringify({ id: record.id, start: record.start, raised: record.raised, loudMs } satisfies LastTold),
-    );
+    const { id, start, raised } = record;
+    const voiced = last && (hushed || inherited) ? last.voiced : { id, raisedMs };
+    if (voiced.id === ancestor) voiced.id = id;
+    scribe.put(key, JSON.stringify({ id, start, raised, loudMs, voiced } satisfies LastTold));
   }
-  return inherited ?? { ...newTelling(uptimeMs), quiet: quiet ? record.level : null };
+  return (
+    inherited ?? { ...newTelling(uptimeMs), quiet: quiet ? record.level : null, hushed: hushed ? record.level : null }
+  );
+}
+
+/** If a correction has made a later event part of this one: its telling, with what the cab was told of the other. */
+export function joinedTelling(
+  scribe: Scribe,
+  revision: Revision<EventRecord>,
+  batch: ReadonlyMap<string, Revision<EventRecord>>,
+): Telling | undefined {
+  if (revision.before?.status !== "closed") return undefined;
+  const last = readJson<LastTold>(scribe, lastToldKey(revision));
+  const later = last && batch.get(last.id)?.record;
+  if (later?.status !== "retracted" || !overlaps(later, revision.record)) return undefined;
+  const [own, other] = [tellingOf(scribe, revision.record.id), tellingOf(scribe, later.id)];
+  if (!own || !other) return undefined;
+  const alerts = [...own.alerts, ...other.alerts].slice(-ALERTS_KEPT);
+  return {
+    ...own,
+    alerts,
+    count: own.count + other.count,
+    spokenUptime: Math.max(own.spokenUptime, other.spokenUptime),
+  };
 }

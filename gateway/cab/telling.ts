@@ -9,6 +9,8 @@ export const TELLINGS = "t";
 export const LAST_TOLD = "tl";
 export const WATCHED = "tw";
 
+export const ALERTS_KEPT = 20;
+
 export interface Alert {
   id: string;
   device: string;
@@ -26,8 +28,9 @@ export interface Telling {
   /** The uptime at which the episode was first seen, and at which it was last spoken. */
   sinceUptime: number;
   spokenUptime: number;
-  /** The level at which a cooldown kept it quiet. */
+  /** The levels at which a cooldown kept it from the office, and from the cab. */
   quiet: Level | null;
+  hushed: Level | null;
   notified: Level | null;
   escalated: boolean;
   /** How many alerts there have been, and the latest of them. */
@@ -42,6 +45,7 @@ export function newTelling(uptimeMs: number): Telling {
     sinceUptime: uptimeMs,
     spokenUptime: 0,
     quiet: null,
+    hushed: null,
     notified: null,
     escalated: false,
     count: 0,

@@ -81,6 +81,24 @@ describe("speech", () => {
     );
   });
 
+  it("passes over an old episode that has only just ended", async () => {
+    const world = await running(speeding);
+    await world.send("T1", at(-4 * MINUTE, 95), at(0, 60));
+    assert.deepEqual([world.stored().length, world.said()], [1, []]);
+  });
+
+  it("passes over it too when its end waits behind a write", async () => {
+    const world = await running(speeding);
+    await world.send("T1", at(-4 * MINUTE, 95));
+    world.submit("truck", "T2", at(-4 * MINUTE, 95));
+    await world.turn();
+    world.submit("truck", "T1", at(0, 60));
+    world.pass(SECOND);
+    await world.turn();
+    await world.run(SECOND);
+    assert.deepEqual(world.said(), []);
+  });
+
   it("waits for a fresh reading when a backlog shows that the driver is over the limit", async () => {
     const world = await running(tired);
     await world.send("T1", drive(-140, -4));
@@ -96,6 +114,25 @@ describe("speech", () => {
     assert.deepEqual([world.stored().length, world.said().length], [2, 1]);
     await world.send("T1", [at(SECOND, 40), at(2 * SECOND, 95)]);
     assert.equal(world.said().length, 2);
+  });
+
+  it("is not repeated when a correction cuts an episode that has ended", async () => {
+    const world = await running(speeding);
+    await world.send("T1", at(-30 * SECOND, 95), at(-10 * SECOND, 95), at(0, 40), at(-20 * SECOND, 40));
+    assert.deepEqual([world.stored().length, world.said().length], [2, 1]);
+  });
+
+  it("is not repeated when a correction joins the episode to one that was history", async () => {
+    const world = await running(speeding);
+    await world.send("T1", at(-8 * MINUTE, 95), at(0, 95), at(-4 * MINUTE, 95));
+    await world.run(2 * SECOND);
+    assert.deepEqual([world.stored().length, world.said().length], [1, 1]);
+  });
+
+  it("owes no cooldown to an event that the driver never heard of", async () => {
+    const world = await running({ ...speeding, cooldown: "30m", notify: "office" }, sinks);
+    await world.send("T1", [at(-10 * MINUTE, 95), at(-9 * MINUTE, 40)], at(0, 95), at(SECOND, 40), at(2 * SECOND, 95));
+    assert.deepEqual([world.stored().length, world.said().length, notices(world).length], [3, 1, 1]);
   });
 
   it("repeats while the event is open and the truck is heard", async () => {
