@@ -30,11 +30,13 @@ export async function catchUp(plan: Plan): Promise<Finding[]> {
   await using load = await Load.start(gateway, { connections: CONNECTIONS });
   await using cabs = await Load.start(gateway, { connections: CONNECTIONS, firstTruck: CONNECTIONS, cabs: true });
   const readings = scaled(1_000_000, plan);
+  const sent = async (): Promise<number> => (await load.call("totals")).readings + (await cabs.call("totals")).readings;
   const result = await medians(plan, "catch-up", async () => {
     await daemon.stop("SIGKILL");
     await load.call("flood", { inFlight: 20, readings });
+    await gateway.handled(await sent());
     const latencies = await cabs.call("steady", { perSecond: 2000, seconds: plan.seconds, timing: "alerts" });
-    const due = (await load.call("totals")).readings + (await cabs.call("totals")).readings;
+    const due = await sent();
     await gateway.handled(due);
     await daemon.start();
     const admin = new kafkajs.Kafka({
