@@ -48,7 +48,7 @@ export class Daemon {
       const match = ready.exec(output);
       if (match) return match;
       if (alive.has(child) && Date.now() < deadline) continue;
-      await this.stop("SIGKILL");
+      await this.stop();
       throw new Error(`${command} did not start. The end of ${logFile}:\n${output.slice(-2000)}`);
     }
   }
