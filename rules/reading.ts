@@ -31,7 +31,7 @@ export function setField(fields: Fields, at: number, name: string, value: unknow
 }
 
 /** The values of a reading without the keys that only repeat its identity. */
-export function valuesOf(reading: Reading): Fields {
+function valuesOf(reading: Reading): Fields {
   const { ts: _ts, kind: _kind, device: _device, ...values } = reading.fields;
   return values;
 }
@@ -69,14 +69,14 @@ export function sortReadings(readings: Reading[]): Reading[] {
 
 /** A reading as `export` prints it. */
 export function flatReading(reading: Reading): Fields {
-  const flags = Object.entries(FLAGS).flatMap(([name, bit]) => (reading.flags & bit ? [name] : []));
-  return {
-    kind: reading.kind,
-    device: reading.device,
-    ts: new Date(reading.ts).toISOString(),
-    ...valuesOf(reading),
-    ...(flags.length > 0 && { flags }),
-  };
+  const { kind, device, ts, flags, fields } = reading;
+  const flat: Fields = { kind, device, ts: new Date(ts).toISOString() };
+  let at = 0;
+  for (const name in fields) {
+    if (name !== "ts" && name !== "kind" && name !== "device") setField(flat, at++, name, fields[name]);
+  }
+  if (flags !== 0) flat.flags = Object.entries(FLAGS).flatMap(([name, bit]) => (flags & bit ? [name] : []));
+  return flat;
 }
 
 /** Whether an equal reading is a second one and no duplicate, as two equal lines of a log are. */
