@@ -1,5 +1,4 @@
 import type { Scalar, Tally } from "../records.ts";
-import { partitionPoint } from "../sorted.ts";
 import { bucketOf, percentile } from "./histogram.ts";
 
 export const AGGREGATE_FUNCTIONS = [
@@ -26,10 +25,19 @@ export function rounded(value: number): number {
   return Math.abs(value) < 1e15 ? Math.round(value * 1e6) / 1e6 + 0 : value;
 }
 
+/** A longer list of distinct values gets an index, which stands beside it because a tally is plain JSON. */
+const SEARCHED_VALUES = 16;
+const indexes = new WeakMap<string[], Set<string>>();
+
 function addDistinct(tally: Tally, text: string): void {
   const set = (tally.set ??= []);
-  const at = partitionPoint(set.length, (index) => (set[index] as string) < text);
-  if (set[at] !== text) set.splice(at, 0, text);
+  if (set.length < SEARCHED_VALUES) {
+    if (!set.includes(text)) set.push(text);
+    return;
+  }
+  let index = indexes.get(set);
+  if (!index) indexes.set(set, (index = new Set(set)));
+  if (index.add(text).size > set.length) set.push(text);
 }
 
 function addNumber(fn: AggregateFunction, tally: Tally, value: number): void {

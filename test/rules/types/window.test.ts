@@ -8,6 +8,12 @@ describe("window", () => {
   const hourly = { type: "window", kind: "meter", window: { size: "1h" }, aggregate: { mean: { avg: "kw" } } };
   const kw = (duration, value) => [duration, { kw: value }];
 
+  it("counts many distinct values once each, across panes", async () => {
+    const rule = { ...hourly, window: { size: "2h", every: "1h" }, aggregate: { n: { distinct: "kw" } } };
+    const readings = timeline({ kind: "meter", every: "10s" }, ["2h", (i) => ({ kw: (i % 100) + (i < 360 ? 0 : 50) })]);
+    assertLike((await play(rule, readings)).rows, [{ n: 100 }, { n: 150 }, { n: 100 }]);
+  });
+
   it("has no row for an empty window, and closes a row `grace` after its end", async () => {
     const rowsAfter = async (after) =>
       (await play({ ...hourly, grace: "5m" }, meter(kw("1h", 1), ["1h", null], kw("1h", 3)), { after })).rows;
