@@ -58,6 +58,13 @@ export class GroupRun {
     }
   }
 
+  /** Whether an edit has cut it off from further parts that could keep an event from being raised. */
+  lapsed(out: Collector): boolean {
+    if (this.state === null) return false;
+    const { lapses, lineage } = this.merger(out);
+    return lapses === true && this.editions.current.rules.get(this.group.rule)?.merger?.lineage !== lineage;
+  }
+
   merger(out: Collector): Merger {
     out.edition = this.editions.at(this.version);
     const merger = out.edition.rules.get(this.group.rule)?.merger;

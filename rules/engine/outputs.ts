@@ -49,6 +49,8 @@ export class Collector implements Emitter {
   /** The version of the site whose rules are emitting. */
   edition: Edition;
   sharing: boolean;
+  /** An event that would be raised later than this is left out. */
+  raisesUntil = Number.POSITIVE_INFINITY;
   /** By rule: how many readings were skipped. */
   skips: Map<string, number> | undefined = undefined;
   readonly gauges: RuleGauges | undefined;
@@ -67,6 +69,7 @@ export class Collector implements Emitter {
   }
 
   event(rule: Rule, { subject, device, key, start, raised, end, level, place, data }: Episode): void {
+    if (raised > this.raisesUntil) return;
     const { site } = this.edition;
     const record: EventRecord = {
       id: recordId(rule.id, ...subject, start),

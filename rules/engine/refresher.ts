@@ -90,7 +90,9 @@ export class Refresher {
     }
     const out = this.collector();
     const now = group.clock(clock);
-    group.deadline = new GroupRun(group, editions, group.state).view(now, out);
+    const run = new GroupRun(group, editions, group.state);
+    if (run.lapsed(out)) out.raisesUntil = now - (clock.uptimeMs - editions.current.uptimeMs);
+    group.deadline = run.view(now, out);
     this.publisher.show(group, out.take(), corrected);
     group.stale = false;
     group.freshAt = clock.uptimeMs;

@@ -127,6 +127,8 @@ export interface Merger<State = unknown, Part = unknown> extends Machine<State> 
   lineage: string;
   /** Whether changes may wait, so that the group is recomputed at most once a second. */
   patient: boolean;
+  /** Whether it raises nothing more once an edit has ended its lineage, because it then misses parts that matter. */
+  lapses?: boolean;
   start(group: Scalar[]): State;
   /** All the parts of one time. `clock` is the group's time now. */
   step(state: State, time: number, parts: Part[], out: Emitter, clock: number): void;

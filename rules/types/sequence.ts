@@ -175,6 +175,7 @@ function compile(draft: Draft): Behaviour {
     ...matcher,
     lineage: draft.rule.digest,
     patient: false,
+    lapses: true,
     step(state, time, matches, out) {
       matches.sort((a, b) => a.nth - b.nth || compareText(a.device ?? "", b.device ?? ""));
       for (const match of matches) matcher.take(state, time, match, out);

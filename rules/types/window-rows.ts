@@ -124,6 +124,7 @@ export function rowMerger(terms: WindowTerms, { compute, when }: RowTerms): Merg
   return {
     lineage: JSON.stringify([rule.spec.window, grouping.texts, draft.context.zone.name]),
     patient: true,
+    lapses: true,
     start: (group) => ({ group, panes: [], rows: [], streak: null }),
     step(state, start, parts, out, clock) {
       // A device whose clock runs ahead must not close rows for the others.

@@ -253,6 +253,36 @@ describe("an edit of the site", () => {
     );
   });
 
+  it("drops a sequence that waits, since it would no longer hear what it waits for", async () => {
+    const steps = [
+      { when: "rule == 'speeding'", time: "end" },
+      { when: "rule == 'speeding'", absent: true },
+    ];
+    const pause = { id: "pause", type: "sequence", from: "events", within: "1m", steps };
+    const world = await running([speeding, pause]);
+    await world.send("T1", at(-SECOND, 95), at(0, 50));
+    await world.send("T2", at(-3 * MINUTE, 95), at(-2 * MINUTE, 50), at(0, 50));
+    await edit(world, [speeding, { ...pause, within: "2m" }]);
+    await world.send("T1", at(2 * SECOND, 95));
+    await world.run(3 * MINUTE);
+    await world.crash();
+    await world.run(SECOND);
+    assert.deepEqual(
+      world.stored().flatMap(({ rule, device }) => (rule === "pause" ? [device] : [])),
+      ["T2"],
+    );
+  });
+
+  it("closes a row that it has cut short, and raises nothing for it", async () => {
+    const few = { id: "few", type: "window", grace: "3s", aggregate: { n: { count: true } }, when: "n < 2" };
+    const world = await running([{ ...few, window: { size: "1m" } }]);
+    await world.send("T1", at(0, 50));
+    await edit(world, [{ ...few, window: { size: "2m" } }]);
+    await world.send("T1", at(2 * SECOND, 50), at(3 * SECOND, 50));
+    await world.run(3 * MINUTE);
+    assert.deepEqual([world.stored("results").map(({ status }) => status), world.stored()], [["closed", "closed"], []]);
+  });
+
   it("keeps a day's total when an aggregate is added", async () => {
     const daily = { id: "daily", type: "window", window: { size: "1d" }, aggregate: { readings: { count: true } } };
     const world = await running([daily]);
