@@ -165,7 +165,7 @@ export class Announcer {
   private speak({ event, telling }: Watched, actions: Actions): boolean {
     const { registry, clock } = this.parts;
     const track = event.device === null ? undefined : registry.track(event.kind, event.device);
-    if (!actions.say || !track?.heard) return false;
+    if (!actions.say || !track?.heard || this.isRelieved(event, track.run.place().driver)) return false;
     // The reading that ends an episode does not support it.
     const supportMs = event.end === null ? track.newest : Math.min(track.newest, Date.parse(event.raised));
     const speech = clock.isFresh(supportMs, track.clockAt(clock.uptimeMs)) ? actions.say(event) : undefined;
@@ -187,6 +187,12 @@ export class Announcer {
     this.send(event, alert);
     if (telling.count === 1) this.parts.scribe.whenWritten(() => this.parts.onAlert(clock.uptimeMs - heardAt));
     return true;
+  }
+
+  /** Whether the event is one driver's fatigue, and another is at the wheel now. */
+  private isRelieved({ type, rule, driver }: EventRecord, atWheel: string | null): boolean {
+    const personal = type === "fatigue" && this.parts.editions.current.rules.get(rule)?.spec.per !== "vehicle";
+    return personal && driver !== null && atWheel !== null && atWheel !== driver;
   }
 
   /** The later of the gateway's clock and the device's, so that neither being slow makes an alert expire at once. */

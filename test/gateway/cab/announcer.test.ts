@@ -72,6 +72,13 @@ describe("speech", () => {
     assert.deepEqual([world.said("T1"), world.said("T2")], [["Plan a rest", "Stop"], ["Stop"]]);
   });
 
+  it("does not tell a relief driver of the last one's fatigue", async () => {
+    const world = await running({ ...tired, repeat: "30s" });
+    await world.send("T1", drive(-70, 0, { driver: "D7" }), at(SECOND, 0, { driver: "D8" }));
+    await world.run(MINUTE);
+    assert.deepEqual([world.stored()[0].status, world.said()], ["open", ["Plan a rest"]]);
+  });
+
   it("passes over history", async () => {
     const world = await running(speeding);
     await world.send("T1", [at(-45 * MINUTE, 95), at(-44 * MINUTE, 60)], at(0, 60), at(-10 * MINUTE, 95));
