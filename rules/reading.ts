@@ -31,7 +31,7 @@ export function setField(fields: Fields, at: number, name: string, value: unknow
 }
 
 /** The values of a reading without the keys that only repeat its identity. */
-function valuesOf(reading: Reading): Fields {
+export function valuesOf(reading: Reading): Fields {
   const { ts: _ts, kind: _kind, device: _device, ...values } = reading.fields;
   return values;
 }
