@@ -115,8 +115,7 @@ export class Engine {
   /** Brings every conclusion up to date, with no waiting and no pause. */
   catchUp(): void {
     this.hurried = true;
-    for (const track of this.registry.tracks())
-      if (track.late || track.urgency !== URGENCY.none) this.chores.add(track);
+    for (const track of this.registry.tracks()) if (track.late || track.awaited) this.chores.add(track);
     for (const group of this.registry.groups.values()) if (group.stale) this.chores.add(group);
     this.work(() => true);
     this.hurried = false;
@@ -201,12 +200,12 @@ export class Engine {
   }
 
   /** When what has changed in a track's live outputs is to be published. */
-  private publishAt({ urgency, staleAt, heardAt, watchers }: Track): number {
+  private publishAt(track: Track): number {
+    const { urgency, staleAt, heardAt } = track;
     if (urgency === URGENCY.none) return Number.POSITIVE_INFINITY;
-    const rowsAt = urgency <= URGENCY.soon ? staleAt + this.rowsMs : Number.POSITIVE_INFINITY;
-    const watched =
-      urgency === URGENCY.later || [...(watchers ?? [])].some(({ live, patient }) => !patient && live.length > 0);
-    return Math.min(rowsAt, staleAt + TOTALS_MS, watched ? heardAt + PAUSE_MS : Number.POSITIVE_INFINITY);
+    if (urgency === URGENCY.now) return 0;
+    if (urgency === URGENCY.soon) return staleAt + this.rowsMs;
+    return Math.min(staleAt + TOTALS_MS, track.awaited ? heardAt + PAUSE_MS : Number.POSITIVE_INFINITY);
   }
 
   /** How often open rows are refreshed: less often in a large fleet, which could otherwise do nothing else. */

@@ -23,6 +23,8 @@ interface TrackHead extends TrailHead {
   unmarked: number;
   provisional: boolean;
   unsent: number[];
+  urgency: Urgency;
+  staleAt: number;
 }
 
 /** One device's readings of one kind, as the running engine knows them. */
@@ -67,6 +69,12 @@ export class Track extends Trail {
     return this.newest + uptimeMs - this.heardAt;
   }
 
+  /** Whether a record waits for its unpublished changes. Those of a driver who is below every threshold do not. */
+  get awaited(): boolean {
+    if (this.urgency !== URGENCY.unseen) return this.urgency !== URGENCY.none;
+    return [...(this.watchers ?? [])].some(({ live, patient }) => !patient && live.length > 0);
+  }
+
   editionAt(ts: number, editions: Editions): Edition {
     const [, version] = this.versions.findLast(([fromMs]) => fromMs <= ts) ??
       this.versions[0] ?? [0, editions.current.version];
@@ -82,10 +90,12 @@ export class Track extends Trail {
       versions,
       unmarked,
       provisional,
+      urgency: this.urgency,
+      staleAt: this.staleAt,
       unsent: [...(this.unsent ?? [])],
       ...this.trailHead(),
     };
-    // Unpublished changes are published at the next start.
+    // It may be waiting in a line, which a checkpoint does not keep.
     if (this.urgency !== URGENCY.none) head.dueAt = 0;
     return `${JSON.stringify(head)}\n${this.run.save()}`;
   }
@@ -102,7 +112,8 @@ export class Track extends Trail {
     this.unmarked = head.unmarked;
     this.provisional = head.provisional;
     if (head.unsent.length > 0) this.unsent = new Set(head.unsent);
-    if (head.dueAt === 0) this.urgency = URGENCY.soon;
+    this.urgency = head.urgency;
+    this.staleAt = head.staleAt;
     this.run = new TrackRun(this, editions, state);
     return head.dueAt;
   }
