@@ -17,7 +17,7 @@ function tableUnder(heading) {
   const lines = files.split(`## ${heading}\n`)[1].split("\n## ")[0].split("\n");
   return lines
     .filter((line) => line.startsWith("| "))
-    .slice(1)
+    .slice(2)
     .map((line) => line.split("|").slice(1));
 }
 
