@@ -31,6 +31,8 @@ interface LegState {
   device: string;
   last: { ts: number; speed: number; driver: string | null; lat: number | null; lon: number | null } | null;
   leg: Leg | null;
+  /** The readings since a gap, while none has told how far the truck went in it: from when, and their own distance. */
+  blind: { since: number; km: number } | null;
 }
 
 function lengthen(leg: Leg, ms: number, km: number, sample: Sample): void {
@@ -83,7 +85,8 @@ export function legDetector(draft: Draft): Detector<LegState> {
     speed: number,
     out: Emitter,
   ): void {
-    const km = sample.distance ?? 0;
+    const km = (state.blind?.km ?? 0) + (sample.distance ?? 0);
+    state.blind = null;
     const kmh = last.speed > movingKmh && speed > movingKmh ? (last.speed + speed) / 2 : GAP_SPEED_KMH;
     const ms = Math.min(sample.ts - last.ts, Math.round((km / kmh) * HOUR_MS));
     const start = last.speed <= movingKmh && speed > movingKmh ? sample.ts - ms : last.ts;
@@ -91,11 +94,20 @@ export function legDetector(draft: Draft): Detector<LegState> {
     seal(state, out);
   }
 
+  /** A tracker that wakes often has a speed before it has a fix, and the gap is judged by the fix. */
+  function awaitsFix(state: LegState, sample: Sample): boolean {
+    if (sample.hasFix || sample.fix === null || sample.fields.odometer !== undefined) return false;
+    const blind = (state.blind ??= { since: sample.ts, km: 0 });
+    if (sample.ts - blind.since >= maxGapMs) return false;
+    blind.km += sample.distance ?? 0;
+    return true;
+  }
+
   return {
     start(device, before) {
       const last = before && { ts: before.ts, speed: before.speed, ...before.place };
       const moving = last !== null && last.speed > movingKmh && scheduled(last.ts);
-      return { device, last, leg: moving ? begin(device, last.ts, last) : null };
+      return { device, last, leg: moving ? begin(device, last.ts, last) : null, blind: null };
     },
     step(state, sample, out) {
       if (filter && filter(sample) !== true) return;
@@ -105,7 +117,9 @@ export function legDetector(draft: Draft): Detector<LegState> {
       const speed = sample.heldSpeed ?? (sample.hasFix ? 0 : undefined);
       if (speed === undefined && (sample.distance ?? 0) === 0) return out.skipped(rule);
       const moving = (speed ?? 0) > movingKmh && scheduled(ts);
-      if (last && ts - last.ts > maxGapMs) bridge(state, last, sample, speed ?? 0, out);
+      const gap = last !== null && ts - last.ts > maxGapMs;
+      if (gap && awaitsFix(state, sample)) return;
+      if (gap) bridge(state, last, sample, speed ?? 0, out);
       else if (last && leg) {
         // An odometer's step can be far more than a short move covered.
         const km =

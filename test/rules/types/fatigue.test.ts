@@ -67,6 +67,18 @@ describe("fatigue", () => {
     timeline({ every: "10m" }, ["2h", (i) => ({ speed: 60, lat: north(i * 9) })]),
     [{ start: "00:00", raised: "01:10", alarmAt: "01:10" }],
   );
+  story(
+    "also if the fix comes a little after the speed",
+    { type: "fatigue", driving: { alarm: "1h" } },
+    timeline(
+      { every: "1m" },
+      ["10m", (i) => ({ speed: 60, lat: north(i) })],
+      ["1h", null],
+      ["2m", () => ({ speed: 60, lat: undefined, lon: undefined })],
+      ["2m", (i) => ({ speed: 60, lat: north(72 + i) })],
+    ),
+    [{ start: "00:00", raised: "01:12" }],
+  );
   story("and standing for the remainder", rule, truck(drive("2h"), ["1h", null, 30], drive("1h30m"), stop("1m")), []);
   story(
     "speed is not held through silence",
