@@ -8,6 +8,7 @@ import { topics } from "../rules/topics.ts";
 import { Admission } from "./admission.ts";
 import type { Inlet, Outlet } from "./broker/ports.ts";
 import { Announcer } from "./cab/announcer.ts";
+import { Checkpoints } from "./checkpoints.ts";
 import { Clock, type TimeSource } from "./clock.ts";
 import { StoredConclusions } from "./conclusions.ts";
 import { recover } from "./recovery.ts";
@@ -21,10 +22,6 @@ import type { Stream } from "./store/streams.ts";
 
 /** Past this much that waits for the disk, publishers are made to wait. */
 const UNSYNCED_BYTES = 8 * 1024 * 1024;
-/** A checkpoint is taken at this much unsaved, which bounds both memory and the time to recover, or at this age. */
-export const CHECKPOINT_BYTES = 32 * 1024 * 1024;
-const CHECKPOINT_BYTES_A_DEVICE = 800;
-export const CHECKPOINT_MS = 10 * 60_000;
 const CHORES_MS = 1000;
 
 /** All that the core needs of the world. A simulation gives it a world of its own. */
@@ -54,23 +51,17 @@ export class Core implements Inlet {
   readonly gauges: RuleGauges;
   readonly admission: Admission;
   readonly announcer: Announcer;
+  readonly checkpoints: Checkpoints;
   /** How many frames of the journal the disk had damaged at the start. */
   readonly damagedFrames: number;
   /** Told of revisions once they are stored, and of how long after its reading an alert went out. */
   readonly onRevisions = new Set<(revisions: Revision[]) => void>();
-  /** Retention has checkpoints come sooner where little may be kept, and is told of each. */
-  checkpointEvery = { bytes: CHECKPOINT_BYTES, ms: CHECKPOINT_MS };
-  onCheckpoint: (() => void) | undefined = undefined;
   onAlert: ((delayMs: number) => void) | undefined = undefined;
   private readonly host: Host;
   private readonly conclusions: StoredConclusions;
   /** Acknowledgements that wait for the journal, and those that are held back while the store is in trouble. */
   private waiting: (() => void)[] = [];
   private held: (() => void)[][] = [];
-  private checkpointJob: Generator<void, Promise<void>> | undefined = undefined;
-  private checkpointing = false;
-  private checkpointWaiters: (() => void)[] = [];
-  private checkpointedAt: number;
   private choresAt = 0;
   private siteChanges = Promise.resolve();
 
@@ -121,7 +112,7 @@ export class Core implements Inlet {
     this.damagedFrames = recover(store, this.engine, this.announcer, clock);
     this.putInForce(edition);
     this.engine.catchUp();
-    this.checkpointedAt = clock.uptimeMs;
+    this.checkpoints = new Checkpoints(store, registry, clock);
   }
 
   get site(): Site {
@@ -184,7 +175,7 @@ export class Core implements Inlet {
   /** Resolves once a checkpoint of this moment, or of a later one, is stored. */
   checkpoint(): Promise<void> {
     this.host.wake();
-    return new Promise((resolve) => this.checkpointWaiters.push(resolve));
+    return this.checkpoints.next();
   }
 
   /**
@@ -207,7 +198,7 @@ export class Core implements Inlet {
     this.advanceCheckpoint(slice);
     this.flush();
     this.release();
-    return this.checkpointJob ? 0 : Math.max(0, Math.min(engine.nextAt, this.choresAt) - clock.uptimeMs);
+    return this.checkpoints.preparing ? 0 : Math.max(0, Math.min(engine.nextAt, this.choresAt) - clock.uptimeMs);
   }
 
   private awaitJournal(stored: () => void): void {
@@ -255,8 +246,7 @@ export class Core implements Inlet {
 
   /** Acknowledges what is in the journal, unless taking more would pile up in memory. */
   private release(): void {
-    const troubled =
-      this.faults.cause !== undefined || this.store.unsavedBytes > 2 * this.checkpointBytes(CHECKPOINT_BYTES);
+    const troubled = this.faults.cause !== undefined || this.checkpoints.behind;
     this.congested = troubled || this.store.journal.unsyncedBytes > UNSYNCED_BYTES;
     if (troubled) return;
     for (const callbacks of this.held.splice(0)) for (const stored of callbacks) stored();
@@ -281,40 +271,14 @@ export class Core implements Inlet {
     for (const listener of this.onRevisions) listener(revisions);
   }
 
-  /** A checkpoint writes every active device's state, so a large fleet has them less often. */
-  private checkpointBytes(least: number): number {
-    return Math.max(least, this.engine.registry.heard * CHECKPOINT_BYTES_A_DEVICE);
-  }
-
   private advanceCheckpoint(slice: () => () => boolean): void {
-    const { store, clock } = this;
-    const { unsavedBytes } = store;
-    const due =
-      unsavedBytes > this.checkpointBytes(this.checkpointEvery.bytes) ||
-      this.checkpointWaiters.length > 0 ||
-      (unsavedBytes > 0 && clock.uptimeMs >= this.checkpointedAt + this.checkpointEvery.ms);
-    if (due && !this.checkpointing) {
+    const { checkpoints } = this;
+    if (checkpoints.due) {
       this.stage();
-      this.checkpointing = true;
-      this.checkpointedAt = clock.uptimeMs;
-      this.checkpointJob = this.announced(store.cut(this.engine.registry), this.checkpointWaiters.splice(0));
+      checkpoints.begin();
     }
-    if (!this.checkpointJob) return;
-    const more = slice();
-    let step = this.checkpointJob.next();
-    while (!step.done && more()) step = this.checkpointJob.next();
-    if (!step.done) return;
-    this.checkpointJob = undefined;
-    this.follow(step.value);
-  }
-
-  private *announced(job: Generator<void, Promise<void>>, waiters: (() => void)[]): Generator<void, Promise<void>> {
-    const stored = yield* job;
-    return stored.then(() => {
-      this.checkpointing = false;
-      for (const resolve of waiters) resolve();
-      this.onCheckpoint?.();
-    });
+    const write = checkpoints.preparing ? checkpoints.prepare(slice()) : undefined;
+    if (write) this.follow(write);
   }
 }
 

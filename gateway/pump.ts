@@ -13,7 +13,7 @@ const busyMs = (): number => performance.eventLoopUtilization().active;
 /** Gives a core its turns: right after the event loop has read from the sockets, and when something comes due. */
 export class Pump {
   private core: Core | undefined = undefined;
-  private immediate: NodeJS.Immediate | undefined = undefined;
+  private woken = false;
   private timer: NodeJS.Timeout | undefined = undefined;
   private timerAt = Number.POSITIVE_INFINITY;
   private busyBeforeMs = 0;
@@ -29,11 +29,12 @@ export class Pump {
   }
 
   wake(): void {
-    this.immediate ??= setImmediate(() => this.turn());
+    if (!this.woken) setImmediate(() => this.turn());
+    this.woken = true;
   }
 
   private turn(): void {
-    this.immediate = undefined;
+    this.woken = false;
     if (!this.core) return;
     const sliceMs = Math.max(LEAST_SLICE_MS, (busyMs() - this.busyBeforeMs) * BACKGROUND_SHARE);
     const waitMs = this.core.turn(() => {

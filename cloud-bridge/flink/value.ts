@@ -14,7 +14,7 @@ export interface SqlValue {
   pieces?: string;
 }
 
-export const SCALAR_TYPES = ["number", "text", "boolean"] as const;
+const SCALAR_TYPES = ["number", "text", "boolean"] as const;
 export type ScalarType = (typeof SCALAR_TYPES)[number];
 
 export function typesOf(...values: SqlValue[]): ScalarType[] {

@@ -15,7 +15,7 @@ import type { Streams } from "./streams.ts";
 import { readJson, scan } from "./table.ts";
 
 /** In the records table: [UNDO, epoch, stream, id] is the record as it was before its first change in that epoch. */
-export const UNDO = "u";
+const UNDO = "u";
 
 /** [EXPIRED, stream]: the highest `rev` and the latest start among the records that retention has removed. */
 const EXPIRED = "expired";

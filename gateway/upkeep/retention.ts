@@ -1,4 +1,5 @@
-import { CHECKPOINT_BYTES, CHECKPOINT_MS, type Core } from "../core.ts";
+import { CHECKPOINT_BYTES, CHECKPOINT_MS } from "../checkpoints.ts";
+import type { Core } from "../core.ts";
 import { BACKFILL_MS } from "../store/streams.ts";
 import { dropOldReadings } from "./old-readings.ts";
 import { dropOldRecords, noteAge } from "./old-records.ts";
@@ -33,7 +34,7 @@ export class Retention {
   followSite(): void {
     const { core } = this;
     const { maxBytes, readingsMs, recordsMs } = termsOf(core.site);
-    core.checkpointEvery = {
+    core.checkpoints.every = {
       bytes: Math.min(CHECKPOINT_BYTES, Math.max(LEAST_CHECKPOINT_BYTES, maxBytes * SLACK)),
       ms: Math.min(CHECKPOINT_MS, Math.max(1000, readingsMs * SLACK)),
     };

@@ -49,7 +49,7 @@ export class Upkeep {
     const attend = (): void => this.chore("requests", () => this.answerAll());
     this.retention.followSite();
     keeper.onChange.add(() => this.retention.followSite());
-    core.onCheckpoint = retain;
+    core.checkpoints.onStored = retain;
     core.clock.onAdvance = () => this.chore("retry", () => this.retryNow({ code: "future-time" }));
     const unwatch = this.mailbox.onPost(attend);
     const look = (): void => {

@@ -12,7 +12,7 @@ export function bucketOf(value: number): number {
 }
 
 /** The value that stands for a bucket: within 0.75% of all that falls in it. */
-export function bucketValue(bucket: number): number {
+function bucketValue(bucket: number): number {
   return (Math.sign(bucket) * 2 * GAMMA ** (Math.abs(bucket) - OFFSET)) / (GAMMA + 1);
 }
 

@@ -17,7 +17,7 @@ export async function until(condition: () => unknown, what = String(condition)) 
 }
 
 /** An inlet whose disk the test controls. It reads `telemetry/KIND/DEVICE`, `fleet/DEVICE/data` and `meters/raw`. */
-export class HeldInlet {
+class HeldInlet {
   siteVersion = 1;
   congested = false;
   holding = false;

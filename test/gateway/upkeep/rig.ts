@@ -44,7 +44,7 @@ export async function carryOut<T>(world: World, job: (pace: Pace) => Promise<T>,
   return running.catch(() => undefined);
 }
 
-export function stateBytes(world: World) {
+function stateBytes(world: World) {
   return [...scan(world.disk.state, { prefix: [] })].reduce((sum, { value }) => sum + value.length, 0);
 }
 

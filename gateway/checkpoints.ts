@@ -1,0 +1,74 @@
+import type { Registry } from "../rules/engine/registry.ts";
+import type { Store } from "./store/store.ts";
+
+/** A checkpoint is taken at this much unsaved, which bounds both memory and the time to recover, or at this age. */
+export const CHECKPOINT_BYTES = 32 * 1024 * 1024;
+export const CHECKPOINT_MS = 10 * 60_000;
+/** A checkpoint writes every device's state, so a large fleet has them less often. */
+const BYTES_A_DEVICE = 800;
+
+/** Decides when a checkpoint is taken, and sees one at a time through. */
+export class Checkpoints {
+  /** Retention has them come sooner where little may be kept, and is told of each. */
+  every = { bytes: CHECKPOINT_BYTES, ms: CHECKPOINT_MS };
+  onStored: (() => void) | undefined = undefined;
+  private readonly store: Store;
+  private readonly registry: Registry;
+  private readonly clock: { uptimeMs: number };
+  private begunAt: number;
+  private waiters: (() => void)[] = [];
+  /** The one under way, with its job until that has been prepared. */
+  private current: { job: Generator<void, Promise<void>> | undefined; waiters: (() => void)[] } | undefined;
+
+  constructor(store: Store, registry: Registry, clock: { uptimeMs: number }) {
+    this.store = store;
+    this.registry = registry;
+    this.clock = clock;
+    this.begunAt = clock.uptimeMs;
+  }
+
+  get due(): boolean {
+    const { unsavedBytes } = this.store;
+    const aged = unsavedBytes > 0 && this.clock.uptimeMs >= this.begunAt + this.every.ms;
+    return !this.current && (aged || this.waiters.length > 0 || unsavedBytes > this.bytesFor(this.every.bytes));
+  }
+
+  /** Whether so much is unsaved that no more should be taken in. */
+  get behind(): boolean {
+    return this.store.unsavedBytes > 2 * this.bytesFor(CHECKPOINT_BYTES);
+  }
+
+  get preparing(): boolean {
+    return this.current?.job !== undefined;
+  }
+
+  /** Resolves once a checkpoint of this moment, or of a later one, is stored. */
+  next(): Promise<void> {
+    return new Promise((resolve) => this.waiters.push(resolve));
+  }
+
+  /** All conclusions must have been staged. */
+  begin(): void {
+    this.begunAt = this.clock.uptimeMs;
+    this.current = { job: this.store.cut(this.registry), waiters: this.waiters.splice(0) };
+  }
+
+  /** Works for as long as `more` allows. Returns the write, once that has begun. */
+  prepare(more: () => boolean): Promise<void> | undefined {
+    const { current } = this;
+    if (!current?.job) return undefined;
+    let step = current.job.next();
+    while (!step.done && more()) step = current.job.next();
+    if (!step.done) return undefined;
+    current.job = undefined;
+    return step.value.then(() => {
+      this.current = undefined;
+      for (const resolve of current.waiters) resolve();
+      this.onStored?.();
+    });
+  }
+
+  private bytesFor(least: number): number {
+    return Math.max(least, this.registry.heard * BYTES_A_DEVICE);
+  }
+}
