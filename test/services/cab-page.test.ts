@@ -4,6 +4,7 @@ import { pairingLink } from "../../rules/cab/pairing.ts";
 import { launchBrowser, openPage } from "../browser.ts";
 import { mobileLink } from "../devices-sim/mobile-link.ts";
 import { brokerRig, cleanUp, later, until } from "../gateway/broker/rig.ts";
+import { served } from "../gateway/served.ts";
 
 /** Headless Chromium has no voice, so that it is a mute phone. This gives it one that ends when the test says. */
 const VOICE = `
@@ -19,7 +20,8 @@ describe("the cab page, in Chromium", function () {
 
   async function phone({ position = false, device = "T1", ...context }: any = {}) {
     const rig = await brokerRig();
-    const http = await startHttp({ ...rig, gateway: {}, settings: {}, port: 0 });
+    // The page talks to the rig's broker, where the test decides what is said.
+    const http = await startHttp({ ...rig, gateway: await served(), settings: {}, port: 0 });
     later(() => http.close());
     const link = await mobileLink(http.port);
     const origin = `http://127.0.0.1:${link.port}`;
