@@ -180,6 +180,7 @@ describe("the console, in Chromium", function () {
     for (const [view, text] of Object.entries(views)) {
       await go(view);
       await looked(new RegExp(text));
+      if (view === "Versions") assert.equal(await page.getByText("wayside.json").count(), 0);
     }
     await page.locator(".cm-content").click();
     await page.keyboard.type("xyz");

@@ -110,7 +110,9 @@ export default function Versions(): ReactNode {
             {chosen.changed.slice(0, 50).map((path) => (
               <FileChange key={`${chosen.version} ${path}`} path={path} version={chosen.version} />
             ))}
-            {chosen.changed.length === 0 && <Empty title="The site had no files" />}
+            {chosen.changed.length === 0 && (
+              <Empty title={admin ? "The site had no files" : "Nothing changed that you may read"} />
+            )}
           </Stack>
         )}
       </div>

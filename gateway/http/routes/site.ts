@@ -121,7 +121,7 @@ export const siteFileRoutes: RouteModule = (app, { gateway: { core }, editor }) 
         ),
       },
     },
-    ({ query: { cursor, limit } }) => {
+    ({ query: { cursor, limit }, credential }) => {
       const found = versions.list(limit + 1, positionOf(cursor)?.[0]);
       return pageOf(
         found.entries(),
@@ -129,7 +129,9 @@ export const siteFileRoutes: RouteModule = (app, { gateway: { core }, editor }) 
         ([, each]) => [each.version, 0],
         ([index, { version, wallMs, by, digests }]) => {
           const before = found[index + 1]?.digests ?? {};
-          const changed = Object.keys({ ...before, ...digests }).filter((path) => before[path] !== digests[path]);
+          const changed = Object.keys({ ...before, ...digests }).filter(
+            (path) => before[path] !== digests[path] && mayRead(credential, path),
+          );
           return { version, at: iso(wallMs), by, changed };
         },
       );
