@@ -4,6 +4,7 @@ import { parseExpression, pathsOf } from "../rules/expression/parse.ts";
 import { type Binder, ExpressionError, type Path, type Tree } from "../rules/expression/tree.ts";
 import type { Report } from "../rules/site/problems.ts";
 import { suggestion } from "../rules/site/suggest.ts";
+import { EVENT_KEYS } from "../rules/types/names.ts";
 import type { FeedRecord } from "./feed.ts";
 import type { Outgoing, SinkSettings, SinkStream } from "./sinks/sink.ts";
 
@@ -42,24 +43,7 @@ export function compileShape(name: string, settings: SinkSettings, keepsLatest: 
   };
 }
 
-const RECORD_FIELDS = [
-  ...UNCHANGING,
-  ...LIFE,
-  "rev",
-  "device",
-  "driver",
-  "level",
-  "raised",
-  "end",
-  "lat",
-  "lon",
-  "attrs",
-  "area",
-  "data",
-  "values",
-  "windows",
-  "to",
-];
+const RECORD_FIELDS = [...new Set([...UNCHANGING, ...LIFE, ...EVENT_KEYS, "rev", "values", "windows", "to"])];
 
 /** A misspelt name in `where` would quietly filter out everything. Only a reading can have fields of any name. */
 export function checkingBinder(streams: readonly SinkStream[]): Binder<unknown> {

@@ -1,3 +1,5 @@
+import { iso } from "./records.ts";
+
 export type Fields = Record<string, unknown>;
 
 /** Marks that the gateway puts on a reading when it arrives; a bit each. */
@@ -70,7 +72,7 @@ export function sortReadings(readings: Reading[]): Reading[] {
 /** A reading as `export` prints it. */
 export function flatReading(reading: Reading): Fields {
   const { kind, device, ts, flags, fields } = reading;
-  const flat: Fields = { kind, device, ts: new Date(ts).toISOString() };
+  const flat: Fields = { kind, device, ts: iso(ts) };
   let at = 0;
   for (const name in fields) {
     if (name !== "ts" && name !== "kind" && name !== "device") setField(flat, at++, name, fields[name]);
