@@ -1,6 +1,7 @@
 import { Duplex } from "node:stream";
 import { LIMITS } from "../../rules/limits.ts";
 import { Refused } from "../access/refusals.ts";
+import { PlainSocket } from "./plain-socket.ts";
 
 export interface LinkOwner {
   /** Returns the bytes that it cannot take yet. Nothing more is read until `wake`. */
@@ -37,13 +38,17 @@ export class Link extends Duplex {
   readonly #acks: number[] = [];
   #ackCount = 0;
   #held = false;
+  /** The same as `destroyed`, which takes two more objects to read. */
+  #closed = false;
 
   constructor(socket: Duplex, owner: LinkOwner) {
     super();
     this.#socket = socket;
     this.#owner = owner;
     const close = (): void => void this.destroy();
-    socket.on("data", (chunk: Buffer) => this.#receive(chunk));
+    const receive = (chunk: Buffer): void => this.#receive(chunk);
+    if (socket instanceof PlainSocket) socket.onData = receive;
+    else socket.on("data", receive);
     socket.on("end", close).on("error", close).on("close", close);
   }
 
@@ -74,7 +79,8 @@ export class Link extends Duplex {
 
   send(bytes: Buffer): void {
     const socket = this.#socket;
-    if (socket.write(bytes) || socket.writableLength <= this.unreadLimit) return;
+    const taken = socket instanceof PlainSocket ? socket.send(bytes) : socket.write(bytes);
+    if (taken || socket.writableLength <= this.unreadLimit) return;
     this.#owner.refuse(new Refused("not-reading", `The client left over ${this.unreadLimit} bytes unread.`));
     socket.destroy();
   }
@@ -93,6 +99,7 @@ export class Link extends Duplex {
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     const socket = this.#socket;
+    this.#closed = true;
     this.flush();
     if (!socket.destroyed) {
       const timer = setTimeout(() => socket.destroy(), LINGER_MS);
@@ -105,9 +112,9 @@ export class Link extends Duplex {
   }
 
   #receive(chunk: Buffer): void {
-    if (this.destroyed) return;
+    if (this.#closed) return;
     const rest = this.#owner.received(chunk);
-    if (!rest || this.destroyed) return;
+    if (!rest || this.#closed) return;
     this.#held = true;
     // Bytes put back keep the socket's `end` waiting, so a client may publish and hang up at once.
     this.#socket.pause().unshift(rest);

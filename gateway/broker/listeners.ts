@@ -3,6 +3,7 @@ import { createServer as createTlsServer } from "node:tls";
 import { type Refusals, Refused } from "../access/refusals.ts";
 import type { Tls } from "../access/tls.ts";
 import type { Peer } from "./connection.ts";
+import { PlainSocket } from "./plain-socket.ts";
 
 type Accept = (socket: Socket, peer: Peer) => void;
 
@@ -14,7 +15,10 @@ export function addressOf(socket: Socket): string {
 }
 
 export function plainListener(accept: Accept): Server {
-  return createServer(SOCKET_OPTIONS, (socket) => accept(socket, { address: addressOf(socket) }));
+  return createServer({ ...SOCKET_OPTIONS, pauseOnConnect: true }, (accepted) => {
+    const address = addressOf(accepted);
+    accept(PlainSocket.adopt(accepted), { address });
+  });
 }
 
 export function tlsListener(accept: Accept, tls: Tls, handshakeTimeout: number, refusals: Refusals): Server {

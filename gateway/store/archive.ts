@@ -75,7 +75,7 @@ export class Archive {
 
   private tracks({ device }: Span): string[] {
     const stored = Array.from(storedHeads(this.disk.state).all("track"), ({ name }) => name);
-    return [...new Set([...stored, ...this.history.tail.runs.keys()])]
+    return [...new Set([...stored, ...this.history.tail.tracks()])]
       .filter((name) => device === undefined || trackOf(name).device === device)
       .sort(compareText);
   }

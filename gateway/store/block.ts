@@ -1,4 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import { mostStepBytes, pack, unpack, unzigzag, Varints, zigzag } from "./packing.ts";
 
 /** A stored reading, less its track and time. */
 export interface Stored {
@@ -20,44 +21,61 @@ export function compressed(plain: Buffer): Buffer {
   return brotliCompressSync(plain, { params: FAST, chunkSize: plain.length + 64 });
 }
 
+/** Room for packing any ordinary block, of which little is ever touched. */
+const scratch = Buffer.allocUnsafeSlow(2 * 1024 * 1024);
+
 /**
- * A block on disk: u8 1 if the rest is Brotli; then u32 count, and for each reading f64 time since the one before and
- * u32 JSON length × 4 + flags; then the JSON of all.
+ * A block on disk, in varints: the count; the length of all JSON; the first time; for each reading zigzag(how much
+ * longer its interval is than the last) and its flags; the length of the steps × 2, plus 1 if the shapes are Brotli.
+ * Then the steps and the shapes, as packing.ts has them.
  */
 export function encodeBlock(block: Block): Buffer {
   const { times } = block;
   const readings = times.map((_, index) => block.at(index));
-  let at = 5 + 12 * times.length;
-  const plain = Buffer.allocUnsafe(readings.reduce((size, { json }) => size + json.length, at));
-  plain[0] = 0;
-  plain.writeUInt32LE(times.length, 1);
-  for (const [index, { flags, json }] of readings.entries()) {
-    plain.writeDoubleLE((times[index] as number) - (times[index - 1] ?? 0), 5 + 12 * index);
-    plain.writeUInt32LE(json.length * 4 + flags, 13 + 12 * index);
-    plain.set(json, at);
-    at += json.length;
+  const texts = readings.map(({ json }) => json);
+  const jsonBytes = texts.reduce((sum, { length }) => sum + length, 0);
+  const stepsFrom = 32 + 9 * times.length;
+  const shapesFrom = stepsFrom + mostStepBytes(times.length, jsonBytes);
+  const size = shapesFrom + jsonBytes + times.length;
+  const room = size <= scratch.length ? scratch : Buffer.allocUnsafe(size);
+  const head = new Varints(room);
+  let [time, interval] = [times[0] ?? 0, 0];
+  for (const value of [times.length, jsonBytes, zigzag(time)]) head.put(value);
+  for (let index = 0; index < times.length; index++) {
+    head.put(zigzag((times[index] as number) - time - interval));
+    head.put((readings[index] as Stored).flags);
+    interval = (times[index] as number) - time;
+    time += interval;
   }
-  return plain.length < COMPRESS_BYTES ? plain : Buffer.concat([Buffer.of(1), compressed(plain.subarray(1))]);
+  const steps = new Varints(room.subarray(stepsFrom));
+  const shapes = room.subarray(shapesFrom, shapesFrom + pack(texts, steps, room.subarray(shapesFrom)));
+  const large = shapes.length >= COMPRESS_BYTES;
+  head.put(2 * steps.at + Number(large));
+  return Buffer.concat([room.subarray(0, head.at), steps.bytes.subarray(0, steps.at), large ? compressed(shapes) : shapes]);
 }
 
+/** Its JSON is unpacked when it is first asked for: the search for a duplicate mostly needs the times alone. */
 export function decodeBlock(value: Buffer): Block & { bytes: number } {
-  const plain = value[0] === 1 ? brotliDecompressSync(value.subarray(1)) : value.subarray(1);
-  const count = plain.readUInt32LE(0);
+  const varints = new Varints(value);
+  const [count, jsonBytes] = [varints.take(), varints.take()];
   const times: number[] = [];
-  const starts = [4 + 12 * count];
-  for (let index = 0; index < count; index++) {
-    times.push((times[index - 1] ?? 0) + plain.readDoubleLE(4 + 12 * index));
-    starts.push((starts[index] as number) + (plain.readUInt32LE(12 + 12 * index) >>> 2));
+  const flags: number[] = [];
+  for (let time = unzigzag(varints.take()), interval = 0; times.length < count; flags.push(varints.take())) {
+    interval += unzigzag(varints.take());
+    times.push((time += interval));
   }
-  return {
-    times,
-    // Brotli leaves a small block in a far larger buffer.
-    bytes: plain.buffer.byteLength + 16 * count,
-    at: (index) => ({
-      flags: plain.readUInt32LE(12 + 12 * index) & 3,
-      json: plain.subarray(starts[index], starts[index + 1]),
-    }),
+  let json: Buffer | undefined;
+  let starts: number[] = [];
+  const at = (index: number): Stored => {
+    if (!json) {
+      const size = varints.take();
+      const shapes = value.subarray(varints.at + Math.floor(size / 2));
+      json = Buffer.allocUnsafeSlow(jsonBytes);
+      starts = unpack(count, varints, size % 2 === 1 ? brotliDecompressSync(shapes) : shapes, json);
+    }
+    return { flags: flags[index] as number, json: json.subarray(starts[index], starts[index + 1]) };
   };
+  return { times, bytes: value.length + jsonBytes + 24 * count, at };
 }
 
 /** One block of the readings of several. */

@@ -72,8 +72,8 @@ export class CheckpointWriter {
     const removed = new Set(removals.map(([key]) => key.join()));
     for (const change of series) if (changes.push(change) % 256 === 0) yield;
     const written: BlockKey[] = [];
-    for (const [track, runs] of tail.runs) {
-      for (const run of runs) {
+    for (const track of tail.tracks()) {
+      for (const run of tail.blocksOf(track, false)) {
         const joined = this.smallBlocksToJoin(track, run).filter((key) => !removed.has(key.join()));
         const block =
           joined.length === 0

@@ -149,7 +149,7 @@ export class ReadingHistory implements History {
     }
     const found = list.sources.filter(({ min, max }) => max >= fromMs && min <= toMs);
     for (const tail of [this.frozen, this.tail]) {
-      for (const run of tail?.runs.get(track) ?? []) {
+      for (const run of tail?.blocksOf(track, true) ?? []) {
         const min = run.times[0] as number;
         const max = run.times[run.times.length - 1] as number;
         if (max >= fromMs && min <= toMs) found.push({ min, max, open: () => run });

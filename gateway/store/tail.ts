@@ -2,33 +2,49 @@ import { partitionPoint } from "../../rules/sorted.ts";
 import type { Block, Stored } from "./block.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
-const CHUNK_STRIDE = 2 ** 26;
 const RUN_READINGS = 512;
+/** Before each reading's JSON: f64 time, f64 place of its track's reading before it, u32 JSON length × 4 + flags. */
+const HEAD_BYTES = 20;
+const NOWHERE = -1;
 
-/** Readings' bytes, packed outside the JavaScript heap so that the collector has nothing to trace. */
+/** Readings, packed outside the JavaScript heap so that the collector has nothing to trace. */
 class Arena {
   private readonly chunks: Buffer[] = [];
   private chunk = Buffer.alloc(0);
   private used = 0;
 
-  add(flags: number, json: Uint8Array): number {
-    if (this.used + 4 + json.length > this.chunk.length) {
-      this.chunk = Buffer.allocUnsafeSlow(Math.max(CHUNK_BYTES, 4 + json.length));
+  add(ts: number, flags: number, json: Uint8Array, before: number): number {
+    if (this.used + HEAD_BYTES + json.length > this.chunk.length) {
+      this.chunk = Buffer.allocUnsafeSlow(Math.max(CHUNK_BYTES, HEAD_BYTES + json.length));
       this.chunks.push(this.chunk);
       this.used = 0;
     }
     const { chunk, used } = this;
-    chunk.writeUInt32LE(json.length * 4 + flags, used);
-    chunk.set(json, used + 4);
-    this.used += 4 + json.length;
-    return (this.chunks.length - 1) * CHUNK_STRIDE + used;
+    chunk.writeDoubleLE(ts, used);
+    chunk.writeDoubleLE(before, used + 8);
+    chunk.writeUInt32LE(json.length * 4 + flags, used + 16);
+    chunk.set(json, used + HEAD_BYTES);
+    this.used += HEAD_BYTES + json.length;
+    return (this.chunks.length - 1) * CHUNK_BYTES + used;
+  }
+
+  timeAt(place: number): number {
+    return this.chunkOf(place).readDoubleLE(place % CHUNK_BYTES);
+  }
+
+  before(place: number): number {
+    return this.chunkOf(place).readDoubleLE((place % CHUNK_BYTES) + 8);
   }
 
   get(place: number): Stored {
-    const chunk = this.chunks[Math.floor(place / CHUNK_STRIDE)] as Buffer;
-    const at = place % CHUNK_STRIDE;
-    const head = chunk.readUInt32LE(at);
-    return { flags: head & 3, json: chunk.subarray(at + 4, at + 4 + (head >>> 2)) };
+    const chunk = this.chunkOf(place);
+    const from = (place % CHUNK_BYTES) + HEAD_BYTES;
+    const head = chunk.readUInt32LE(from - 4);
+    return { flags: head & 3, json: chunk.subarray(from, from + (head >>> 2)) };
+  }
+
+  private chunkOf(place: number): Buffer {
+    return this.chunks[Math.floor(place / CHUNK_BYTES)] as Buffer;
   }
 }
 
@@ -63,19 +79,41 @@ class Run implements Block {
 
 /** The readings since a checkpoint, by track. */
 export class Tail {
-  readonly runs = new Map<string, Run[]>();
-  readings = 0;
   bytes = 0;
   private readonly arena = new Arena();
+  /** Most tracks are never read, and need only the place of their last reading. */
+  private readonly byTrack = new Map<string, number | Run[]>();
 
   add(track: string, ts: number, flags: number, json: Uint8Array): void {
-    const place = this.arena.add(flags, json);
-    const runs = this.runs.get(track);
-    const run = runs?.[runs.length - 1];
-    if (!runs) this.runs.set(track, [new Run(this.arena, ts, place)]);
-    else if (run && run.times.length < RUN_READINGS) run.add(ts, place);
-    else runs.push(new Run(this.arena, ts, place));
-    this.readings += 1;
+    const known = this.byTrack.get(track) ?? NOWHERE;
+    if (typeof known === "number") this.byTrack.set(track, this.arena.add(ts, flags, json, known));
+    else this.extend(known, ts, this.arena.add(ts, flags, json, NOWHERE));
     this.bytes += json.length;
+  }
+
+  has(track: string): boolean {
+    return this.byTrack.has(track);
+  }
+
+  tracks(): Iterable<string> {
+    return this.byTrack.keys();
+  }
+
+  /** With `again`, they are kept ready for the next call. */
+  blocksOf(track: string, again: boolean): readonly Block[] {
+    const known = this.byTrack.get(track) ?? [];
+    if (typeof known !== "number") return known;
+    const places: number[] = [];
+    for (let place = known; place !== NOWHERE; place = this.arena.before(place)) places.push(place);
+    const runs: Run[] = [];
+    for (const place of places.reverse()) this.extend(runs, this.arena.timeAt(place), place);
+    if (again) this.byTrack.set(track, runs);
+    return runs;
+  }
+
+  private extend(runs: Run[], ts: number, place: number): void {
+    const run = runs.at(-1);
+    if (run && run.times.length < RUN_READINGS) run.add(ts, place);
+    else runs.push(new Run(this.arena, ts, place));
   }
 }

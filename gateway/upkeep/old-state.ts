@@ -41,7 +41,7 @@ function oldestBlock({ store }: Core, track: Track): BlockKey | undefined {
 
 function isSpent(core: Core, track: Track, { idleMs }: Terms): boolean {
   if (core.clock.uptimeMs - track.heardAt <= idleMs || track.late || track.rewinding) return false;
-  return !oldestBlock(core, track) && !core.store.history.tail.runs.has(track.name);
+  return !oldestBlock(core, track) && !core.store.history.tail.has(track.name);
 }
 
 /** The time up to which a track's readings are gone. An erasure can leave its floor later than that. */
