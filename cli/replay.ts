@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import type { FileOptions } from "../gateway/files/options.ts";
 import type { Format } from "../gateway/files/print.ts";
@@ -11,6 +10,7 @@ import type { Site } from "../rules/site/site.ts";
 import { suggestion } from "../rules/site/suggest.ts";
 import { UsageError } from "../rules/usage-error.ts";
 import { addFileOptions, type FileFlags, fileOptionsOf, fileReport, formatOption } from "./file-options.ts";
+import { keepHeapSmall } from "./heap.ts";
 import { SITE_OPTIONS } from "./site.ts";
 import { timeOption } from "./time-option.ts";
 
@@ -62,8 +62,7 @@ function summary(
 }
 
 async function run(dir: string, paths: string[], flags: Flags): Promise<void> {
-  // Left to itself, V8 lets a heap grow to four times what is alive in it.
-  setFlagsFromString("--heap-growing-percent=50");
+  keepHeapSmall();
   const siteFiles = await readSiteFiles(dir);
   const site = compileSite(siteFiles, { ...SITE_OPTIONS, offline: true });
   for (const warning of site.warnings)

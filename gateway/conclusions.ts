@@ -1,9 +1,8 @@
-import { hash } from "node:crypto";
 import { enrichedReading } from "../rules/enrich/enriched.ts";
 import type { Sample } from "../rules/enrich/sample.ts";
 import type { RecordOutput } from "../rules/engine/outputs.ts";
 import type { Conclusions } from "../rules/engine/ports.ts";
-import { type Fields, flatReading, type Reading } from "../rules/reading.ts";
+import type { Reading } from "../rules/reading.ts";
 import type { RecordStream } from "../rules/records.ts";
 import type { Store } from "./store/store.ts";
 
@@ -22,10 +21,9 @@ export class StoredConclusions implements Conclusions {
 
   /** To be called when the sinks have changed. */
   followDemand(): void {
-    const { streams, versions } = this.store;
+    const { streams } = this.store;
     this.sharing = streams.wanted("parts");
-    const send = (sample: Sample, nth: number, late: boolean): void =>
-      this.forward(sample.reading, enrichedReading(sample, versions.current.site.fences), nth, late);
+    const send = (sample: Sample, nth: number, late: boolean): void => this.forward(sample.reading, sample, nth, late);
     this.reading = streams.wanted("readings") ? send : undefined;
   }
 
@@ -38,24 +36,16 @@ export class StoredConclusions implements Conclusions {
   }
 
   unjudged(reading: Reading): void {
-    if (this.reading) this.forward(reading, flatReading(reading), 0, false);
+    if (this.reading) this.forward(reading, undefined, 0, false);
   }
 
-  private forward(reading: Reading, record: Fields, nth: number, late: boolean): void {
-    const { streams, progress, accepted } = this.store;
+  private forward(reading: Reading, sample: Sample | undefined, nth: number, late: boolean): void {
+    const { streams, progress, accepted, versions } = this.store;
     // A recovery meets readings again that were passed on before the crash.
     if (!late && accepted <= progress.accepted) return;
-    const { kind, device, ts, fields } = reading;
-    const id = hash("sha1", `${nth} ${ts} ${kind}/${device} ${JSON.stringify(fields)}`).slice(0, 20);
+    const { id, members } = enrichedReading(reading, nth, sample, versions.current.site.fences);
     // A reading in order is passed on once. Any other may be passed on again, and its place in the stream only grows.
     const rev = progress.revFloor * READING_REVS + (late ? 2 + streams.appended("readings") : 1);
-    for (const name of ["id", "rev", "gateway"])
-      if (name in record) [record[`_${name}`], record[name]] = [record[name], undefined];
-    streams.append("readings", {
-      id,
-      rev,
-      device,
-      json: `{"id":"${id}","rev":${rev},${JSON.stringify(record).slice(1)}`,
-    });
+    streams.append("readings", { id, rev, device: reading.device, json: `{"id":"${id}","rev":${rev}${members}}` });
   }
 }

@@ -69,6 +69,10 @@ export function sortReadings(readings: Reading[]): Reading[] {
   return readings.sort((a, b) => compareReadings(a, b, content));
 }
 
+export function flagNames({ flags }: Reading): string[] {
+  return Object.entries(FLAGS).flatMap(([name, bit]) => (flags & bit ? [name] : []));
+}
+
 /** A reading as `export` prints it. */
 export function flatReading(reading: Reading): Fields {
   const { kind, device, ts, flags, fields } = reading;
@@ -77,7 +81,7 @@ export function flatReading(reading: Reading): Fields {
   for (const name in fields) {
     if (name !== "ts" && name !== "kind" && name !== "device") setField(flat, at++, name, fields[name]);
   }
-  if (flags !== 0) flat.flags = Object.entries(FLAGS).flatMap(([name, bit]) => (flags & bit ? [name] : []));
+  if (flags !== 0) flat.flags = flagNames(reading);
   return flat;
 }
 

@@ -87,6 +87,19 @@ export function recordId(...identity: Scalar[]): string {
   return [hex.slice(0, 8), hex.slice(8, 16)].join("");
 }
 
+const MINUTE_MS = 60_000;
+const TWO_DIGITS = Array.from({ length: 100 }, (_, value) => String(value).padStart(2, "0"));
+/** The last day that `iso` was asked about, and its text up to the hour. */
+const lastDay = { number: Number.NaN, text: "" };
+
+/** As `Date` writes it, which takes ten times as long. */
 export function iso(ms: number): string {
-  return new Date(ms).toISOString();
+  const whole = Math.trunc(ms);
+  const minutes = Math.floor(whole / MINUTE_MS);
+  const day = Math.floor(minutes / 1440);
+  if (day !== lastDay.number) Object.assign(lastDay, { number: day, text: new Date(ms).toISOString().slice(0, -13) });
+  const [minute, rest] = [minutes - day * 1440, whole - minutes * MINUTE_MS];
+  const clock = `${TWO_DIGITS[(minute / 60) | 0]}:${TWO_DIGITS[minute % 60]}:${TWO_DIGITS[(rest / 1000) | 0]}`;
+  // Joining gives one flat text, where adding would keep a tree of its pieces alive in every record.
+  return [lastDay.text, clock, ".", TWO_DIGITS[((rest % 1000) / 10) | 0], rest % 10, "Z"].join("");
 }

@@ -26,7 +26,7 @@ const scratch = Buffer.allocUnsafeSlow(2 * 1024 * 1024);
 
 /**
  * A block on disk, in varints: the count; the length of all JSON; the first time; for each reading zigzag(how much
- * longer its interval is than the last) and its flags; the length of the steps × 2, plus 1 if the shapes are Brotli.
+ * longer its interval is than the last) × 4 + flags; the length of the steps × 2, plus 1 if the shapes are Brotli.
  * Then the steps and the shapes, as packing.ts has them.
  */
 export function encodeBlock(block: Block): Buffer {
@@ -34,7 +34,7 @@ export function encodeBlock(block: Block): Buffer {
   const readings = times.map((_, index) => block.at(index));
   const texts = readings.map(({ json }) => json);
   const jsonBytes = texts.reduce((sum, { length }) => sum + length, 0);
-  const stepsFrom = 32 + 9 * times.length;
+  const stepsFrom = 32 + 8 * times.length;
   const shapesFrom = stepsFrom + mostStepBytes(times.length, jsonBytes);
   const size = shapesFrom + jsonBytes + times.length;
   const room = size <= scratch.length ? scratch : Buffer.allocUnsafe(size);
@@ -42,8 +42,7 @@ export function encodeBlock(block: Block): Buffer {
   let [time, interval] = [times[0] ?? 0, 0];
   for (const value of [times.length, jsonBytes, zigzag(time)]) head.put(value);
   for (let index = 0; index < times.length; index++) {
-    head.put(zigzag((times[index] as number) - time - interval));
-    head.put((readings[index] as Stored).flags);
+    head.put(4 * zigzag((times[index] as number) - time - interval) + (readings[index] as Stored).flags);
     interval = (times[index] as number) - time;
     time += interval;
   }
@@ -60,9 +59,11 @@ export function decodeBlock(value: Buffer): Block & { bytes: number } {
   const [count, jsonBytes] = [varints.take(), varints.take()];
   const times: number[] = [];
   const flags: number[] = [];
-  for (let time = unzigzag(varints.take()), interval = 0; times.length < count; flags.push(varints.take())) {
-    interval += unzigzag(varints.take());
+  for (let time = unzigzag(varints.take()), interval = 0; times.length < count; ) {
+    const entry = varints.take();
+    interval += unzigzag(Math.floor(entry / 4));
     times.push((time += interval));
+    flags.push(entry & 3);
   }
   let json: Buffer | undefined;
   let starts: number[] = [];

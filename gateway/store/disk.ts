@@ -80,7 +80,7 @@ export function snapshotDisk(dir: string): Disk {
     epochs: () => [...files.keys()],
     read: (epoch) => files.get(epoch) as Buffer,
     append: () => Promise.reject(new Error("A snapshot cannot be written.")),
-    remove() {},
+    async remove() {},
     close() {},
   };
   return { journal, records, state: new LmdbTable(join(dir, "state"), true) };

@@ -1,4 +1,5 @@
-import { closeSync, fdatasync, fsyncSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { closeSync, fdatasync, fsyncSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
@@ -11,7 +12,7 @@ export interface JournalFiles {
   read(epoch: number): Buffer;
   /** Resolves once the bytes are on disk. After a failure, the next call writes to the same place. */
   append(epoch: number, bytes: Buffer): Promise<void>;
-  remove(epoch: number): void;
+  remove(epoch: number): Promise<void>;
   close(): void;
 }
 
@@ -59,9 +60,9 @@ export class FolderJournal implements JournalFiles {
     file.size += bytes.length;
   }
 
-  remove(epoch: number): void {
+  remove(epoch: number): Promise<void> {
     if (this.file?.epoch === epoch) this.close();
-    rmSync(this.pathOf(epoch), { force: true });
+    return rm(this.pathOf(epoch), { force: true });
   }
 
   close(): void {

@@ -71,8 +71,8 @@ export class Journal {
     return ++this.epoch;
   }
 
-  removeBefore(epoch: number): void {
-    for (const old of this.files.epochs()) if (old < epoch) this.files.remove(old);
+  async removeBefore(epoch: number): Promise<void> {
+    for (const old of this.files.epochs()) if (old < epoch) await this.files.remove(old);
   }
 
   private finishBatch(): void {

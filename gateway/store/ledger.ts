@@ -16,6 +16,8 @@ import { readJson, scan } from "./table.ts";
 
 /** In the records table: [UNDO, epoch, stream, id] is the record as it was before its first change in that epoch. */
 const UNDO = "u";
+/** Alerts share the records' batches, and would wait for a larger one. */
+const FORGOTTEN_AT_ONCE = 1024;
 
 /** [EXPIRED, stream]: the highest `rev` and the latest start among the records that retention has removed. */
 const EXPIRED = "expired";
@@ -147,8 +149,14 @@ export class Ledger {
   }
 
   /** A checkpoint has been stored, so nothing before its epoch will be undone. */
-  forgetBefore(epoch: number): void {
-    for (const key of this.scribe.table.keys({ prefix: [UNDO], to: [epoch] })) this.scribe.put(key, undefined);
+  async forgetBefore(epoch: number): Promise<void> {
+    const { scribe } = this;
+    for (;;) {
+      const keys = scribe.table.keys({ prefix: [UNDO], to: [epoch], limit: FORGOTTEN_AT_ONCE });
+      for (const key of keys) scribe.put(key, undefined);
+      if (keys.length < FORGOTTEN_AT_ONCE) return;
+      await scribe.written();
+    }
   }
 
   /** Hands the changes so far to the scribe, and returns them. */

@@ -1,7 +1,7 @@
 /**
  * Packs the JSON of one device's readings, byte for byte. They are nearly the same text with slightly other numbers,
- * so the numbers are cut out and each is kept as its step from the last one that stood behind the same words. The text
- * that is left, a reading's *shape*, is kept only when it differs from the one before.
+ * so the numbers are cut out and each is kept as its step from what the last ones behind the same words lead one to expect.
+ * The text that is left, a reading's *shape*, is kept only when it differs from the one before.
  *
  * For each reading `steps` has 1 if it has a new shape and otherwise 0, and then for each number
  * zigzag(step) × 2, plus 1 if its spelling follows: decimals + 16 × minus sign + 32 × leading zeros.
@@ -16,13 +16,27 @@ const MOST_DIGITS = 14;
 const TENS = Array.from({ length: MOST_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
 const SLOTS = 512;
 
-/** By slot: the last number's digits, and its spelling. Packing and unpacking each run to their end in one go. */
+/**
+ * By slot: the last number's digits, its spelling, how it differed from the one before, and the difference that is
+ * expected next. Packing and unpacking each run to their end in one go.
+ */
 const lastDigits = new Float64Array(SLOTS);
 const lastSpellings = new Uint16Array(SLOTS);
+const lastChanges = new Int32Array(SLOTS);
+const trends = new Int32Array(SLOTS);
 
 function forget(): void {
-  lastDigits.fill(0);
-  lastSpellings.fill(0);
+  for (const memory of [lastDigits, lastSpellings, lastChanges, trends]) memory.fill(0);
+}
+
+/** A clock or a position keeps its pace, and a noisy sensor does not: the last two changes tell which this is. */
+function remember(slot: number, digits: number, spelling: number): void {
+  const change = (digits - (lastDigits[slot] as number)) | 0;
+  const alike = spelling === lastSpellings[slot];
+  trends[slot] = alike && Math.abs(change - (lastChanges[slot] as number)) < Math.abs(change) ? change : 0;
+  lastChanges[slot] = change;
+  lastDigits[slot] = digits;
+  lastSpellings[slot] = spelling;
 }
 
 /** The hash of the text before a number. A comma starts it again only before a key, so a list's items differ. */
@@ -30,11 +44,11 @@ function hashed(hash: number, byte: number, before: number): number {
   return before === 0x2c && byte === 0x22 ? 0 : (Math.imul(hash, 31) + byte + 1) & 0xffffff;
 }
 
-/** The slot's last number, with as many decimals as this one. */
+/** The slot's next number, with as many decimals as this one has. */
 function expected(slot: number, spelling: number): number {
   const shift = (spelling & 15) - ((lastSpellings[slot] as number) & 15);
   const last = lastDigits[slot] as number;
-  if (shift === 0) return last;
+  if (shift === 0) return last + (trends[slot] as number);
   const scaled = shift > 0 ? last * (TENS[shift] as number) : Math.floor(last / (TENS[-shift] as number));
   return scaled < (TENS[MOST_DIGITS] as number) ? scaled : 0;
 }
@@ -118,8 +132,7 @@ function packNumber(json: Uint8Array, from: number, slot: number, steps: Varints
   const respelt = spelling !== lastSpellings[slot];
   steps.put(2 * zigzag(digits - expected(slot, spelling)) + (respelt ? 1 : 0));
   if (respelt) steps.put(spelling);
-  lastDigits[slot] = digits;
-  lastSpellings[slot] = spelling;
+  remember(slot, digits, spelling);
   return at;
 }
 
@@ -146,8 +159,7 @@ function unpackNumber(json: Buffer, from: number, slot: number, steps: Varints):
   const respelt = step & 1;
   const spelling = respelt === 1 ? steps.take() : (lastSpellings[slot] as number);
   let digits = expected(slot, spelling) + unzigzag((step - respelt) / 2);
-  lastDigits[slot] = digits;
-  lastSpellings[slot] = spelling;
+  remember(slot, digits, spelling);
   const decimals = spelling & 15;
   let width = decimals + 1;
   while (width < MOST_DIGITS && digits >= (TENS[width] as number)) width++;

@@ -63,8 +63,9 @@ export class LayeredShelf implements Shelf {
     // What has never been in the table needs no removal from it.
     const unstored = value === undefined && this.layers.length === 1 && time > this.lastStored(series);
     if (unstored) edits.splice(at, old ? 1 : 0);
+    // Most series get one edit, and growing an empty list would make room for 17.
+    else if (edits.length === 0) layer.set(series, [edit]);
     else edits.splice(at, old ? 1 : 0, edit);
-    layer.set(series, edits);
     this.size += (value?.length ?? 0) - (old ? (old.value?.length ?? 0) : -100);
   }
 

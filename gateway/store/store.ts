@@ -159,8 +159,8 @@ export class Store {
       });
       this.checkpoint = checkpoint;
       registry.evict();
-      this.ledger.forgetBefore(epoch);
-      this.journal.removeBefore(epoch);
+      await this.journal.removeBefore(epoch);
+      await this.ledger.forgetBefore(epoch);
     };
     const { writer } = this;
     return (function* () {

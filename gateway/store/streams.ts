@@ -14,7 +14,8 @@ const POSITIONS = "p";
 export const ASIDE = "x";
 const BOUNDS = "bounds";
 
-const BATCH_RECORDS = 256;
+/** Of readings, this many fit the 64 KB into which LMDB unpacks a value without a second try. */
+const BATCH_RECORDS = 128;
 /** Events and results stay this long after every sink has them, so that a sink which is added gets the recent past. */
 export const BACKFILL_MS = 7 * 24 * 3_600_000;
 
@@ -77,7 +78,7 @@ export class Streams {
 
   append(stream: Stream, { id, rev, device, json }: StreamRecord): void {
     const lines = this.lines.get(stream) ?? [];
-    if (lines.push(`${id}\t${rev}\t${JSON.stringify(device)}\t${json}`) === 1) this.lines.set(stream, lines);
+    if (lines.push([id, rev, JSON.stringify(device), json].join("\t")) === 1) this.lines.set(stream, lines);
   }
 
   /** Hands what was appended to the scribe. */

@@ -42,6 +42,20 @@ const PAGE = 512;
 /** The map grows by itself, but each former one stays mapped. */
 const MAP_BYTES = 2 ** 30;
 
+/** LZ4, off the main thread. The dictionary is part of the store's format: with another, nothing stored can be read. */
+const COMPRESSION = {
+  threshold: 256,
+  dictionary: Buffer.from(
+    '{"version":1,"ts":1,"motion":{"good":{"lat":,"lon":,"agreedMs":1800000,"reachKm":0},"rival":null,"speed":,"speedTs":1' +
+      ',"heading":,"reckonedKm":0,"odometer":{"km":,"reportedKm":0,"owedKm":0}},"energy":null,"power":null,"memories":{},' +
+      '"rules":[{"spell":null,"spent":null},"visits":[],"away":null,"beats":[1000,"waypoints":[[0,0,"mark":null}]' +
+      '"tirings":[{"stretch":{"start":1,"until":1,"drivingMs":,"splitsTaken":0,"reached":null},"creeps":[]}],"movingAt":null' +
+      '{"storedMs":1,"corrected":false,"event":{"rev":1,"epoch":1,"subject":"[\\"{"id":"","rev":1,"rule":"","type":"overspeed"' +
+      ',"kind":"truck","device":"","driver":null,"key":{"device":"status":"open","status":"closed","level":"warn","start":"20' +
+      ':00.000Z","raised":"20","end":null,"end":"20","lat":,"lon":,"attrs":{},"area":{},"data":{"limit":,"maxSpeed":"values":{',
+  ),
+};
+
 /** The first key after a given one. */
 export function keyAfter(key: Key): Key {
   return [...key, Number.MIN_SAFE_INTEGER];
@@ -91,6 +105,7 @@ export class LmdbTable implements SizedTable {
       readOnly,
       mapSize: MAP_BYTES,
       encoding: "binary",
+      compression: COMPRESSION,
       overlappingSync: false,
       eventTurnBatching: false,
     });

@@ -98,7 +98,7 @@ function holdsNothing(core: Core, track: Track): boolean {
   if (!track.heard) return track.live.length === 0 && !site.devices.rows.has(track.device);
   // Its silence may count towards a group's outage, which its next reading has to end.
   const missed = track.live.length > 0 && site.rules.some((rule) => rule.coversListed && rule.kind === track.kind);
-  const open = [track, ...(track.watchers ?? [])].some((trail) => hasOpen(core, trail));
+  const open = [track, ...track.watchers].some((trail) => hasOpen(core, trail));
   return !missed && !open && !Number.isFinite(track.dueAt);
 }
 

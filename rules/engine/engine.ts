@@ -145,7 +145,8 @@ export class Engine {
     const { editions, conclusions, clock } = this.parts;
     const { current } = editions;
     const { versions } = track;
-    if (versions[versions.length - 1]?.[1] !== current.version) versions.push([reading.ts, current.version]);
+    if (versions[versions.length - 1]?.[1] !== current.version)
+      track.versions = versions.concat([[reading.ts, current.version]]);
     out.sharing = conclusions.sharing;
     const sample = track.run.step(reading, current, out);
     track.newest = reading.ts;

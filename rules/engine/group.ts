@@ -51,8 +51,8 @@ export class Group extends Trail {
 
   witness(track: Track): void {
     if (this.witnesses.includes(track)) return;
-    this.witnesses.unshift(track);
-    for (const former of this.witnesses.splice(WITNESSES)) former.watchers?.delete(this);
+    this.witnesses[WITNESSES - 1]?.removeWatcher(this);
+    this.witnesses = [track].concat(this.witnesses.slice(0, WITNESSES - 1));
   }
 
   /** The most advanced of its witnesses' clocks. Where there are several, one that runs ahead of real time is not believed. */

@@ -40,7 +40,7 @@ export class Refresher {
     track.provisional = edited || run.deadline() <= now;
     this.registry.agenda.set(track, clock.uptimeMs + deadline - now);
     track.wakeAt = Number.POSITIVE_INFINITY;
-    for (const group of track.watchers ?? []) {
+    for (const group of track.watchers) {
       if (group.deadline <= track.newest) this.outdate(group);
       else track.wakeAt = Math.min(track.wakeAt, group.deadline);
     }

@@ -89,8 +89,8 @@ export class Registry {
   /** Has a group's witnesses tell it when their readings pass its deadline. */
   watch(group: Group): void {
     for (const track of group.witnesses) {
-      if (group.awake) (track.watchers ??= new Set()).add(group);
-      else track.watchers?.delete(group);
+      if (group.awake) track.addWatcher(group);
+      else track.removeWatcher(group);
       track.wakeAt = Math.min(track.wakeAt, group.deadline);
     }
   }
@@ -112,7 +112,7 @@ export class Registry {
     } else {
       this.groups.delete(trail.name);
       this.gone.add(trail.name);
-      for (const track of trail.witnesses) track.watchers?.delete(trail);
+      for (const track of trail.witnesses) track.removeWatcher(trail);
     }
   }
 

@@ -31,7 +31,6 @@ interface TrackHead extends TrailHead {
 export class Track extends Trail {
   readonly kind: string;
   readonly device: string;
-  readonly roster: StoredRoster;
   run: TrackRun;
   /** False for a listed device that has never reported; `newest` is then when the wait for it began. */
   heard = false;
@@ -52,16 +51,39 @@ export class Track extends Trail {
   provisional = false;
   /** The times of late readings that have not been enriched for the sinks yet. */
   unsent: Set<number> | undefined = undefined;
-  /** The groups that go by this track's clock, and the earliest time that one of them waits for. */
-  watchers: Set<Group> | undefined = undefined;
+  /** The earliest time that one of its `watchers` waits for. */
   wakeAt = Number.POSITIVE_INFINITY;
+  /** Most tracks have one watcher and name no driver, and a fleet's sets and rosters would take a tenth of its memory. */
+  private watching: Group | Set<Group> | undefined = undefined;
+  private punches: StoredRoster | undefined = undefined;
+  private readonly shelf: Shelf;
 
   constructor(kind: string, device: string, editions: Editions, shelf: Shelf) {
     super(trackName(kind, device));
     this.kind = kind;
     this.device = device;
-    this.roster = new StoredRoster(shelf, this.name);
+    this.shelf = shelf;
     this.run = new TrackRun(this, editions);
+  }
+
+  get roster(): StoredRoster {
+    return (this.punches ??= new StoredRoster(this.shelf, this.name));
+  }
+
+  /** The groups that go by this track's clock. */
+  get watchers(): Iterable<Group> {
+    return this.watching instanceof Set ? this.watching : this.watching ? [this.watching] : [];
+  }
+
+  addWatcher(group: Group): void {
+    const { watching = group } = this;
+    if (watching instanceof Set) watching.add(group);
+    else this.watching = watching === group ? group : new Set([watching, group]);
+  }
+
+  removeWatcher(group: Group): void {
+    if (this.watching instanceof Set) this.watching.delete(group);
+    else if (this.watching === group) this.watching = undefined;
   }
 
   /** The device's own time: its newest reading, plus the gateway's uptime since that came. */
@@ -72,7 +94,7 @@ export class Track extends Trail {
   /** Whether a record waits for its unpublished changes. Those of a driver who is below every threshold do not. */
   get awaited(): boolean {
     if (this.urgency !== URGENCY.unseen) return this.urgency !== URGENCY.none;
-    return [...(this.watchers ?? [])].some(({ live, patient }) => !patient && live.length > 0);
+    return [...this.watchers].some(({ live, patient }) => !patient && live.length > 0);
   }
 
   editionAt(ts: number, editions: Editions): Edition {

@@ -1,6 +1,9 @@
+import { hash } from "node:crypto";
 import { rounded } from "../aggregates/tally.ts";
 import type { FenceSet } from "../geo/fence.ts";
-import { type Fields, flatReading } from "../reading.ts";
+import { MemberWriter } from "../member-writer.ts";
+import { flagNames, type Reading } from "../reading.ts";
+import { iso } from "../records.ts";
 import { type Sample, SINCE_PREVIOUS } from "./sample.ts";
 
 /** The name of the smallest fence of each set that holds a position. */
@@ -16,18 +19,56 @@ export function areaAt(
   return area;
 }
 
-/** A reading with its enrichment, as sinks get it. */
-export function enrichedReading(sample: Sample, fences: ReadonlyMap<string, FenceSet>): Fields {
-  const record = flatReading(sample.reading);
-  const fix = sample.hasFix ? sample.fix : null;
-  if (sample.badFix) record.flags = [...(Array.isArray(record.flags) ? record.flags : []), "badFix"];
-  if (sample.speed !== undefined) record.speed = sample.speed;
-  record.driver = sample.driver;
-  record.attrs = sample.attrs;
-  record.area = areaAt(fences, fix?.lat ?? null, fix?.lon ?? null);
+/** The fields that enrichment has a say in, and those whose names the record needs for itself. */
+const DECIDED = new Set<string>(["flags", "speed", "driver", "attrs", "area", ...SINCE_PREVIOUS]);
+const TAKEN = new Set(["id", "rev", "gateway"]);
+const out = new MemberWriter();
+
+function writeEnrichment(sample: Sample, fences: ReadonlyMap<string, FenceSet>): void {
+  const { fields, reading } = sample;
+  const flags = reading.flags === 0 ? fields.flags : flagNames(reading);
+  out.member("flags", sample.badFix ? [...(Array.isArray(flags) ? flags : []), "badFix"] : flags);
+  out.member("speed", sample.speed ?? fields.speed);
+  out.member("driver", sample.driver);
+  out.member("attrs", sample.attrs);
+  const area: Record<string, string | null> = {};
+  for (const [name, set] of fences) area[name] = (sample.hasFix ? sample.fencesOf(set, 0)?.[0]?.name : null) ?? null;
+  out.member("area", area);
   for (const name of SINCE_PREVIOUS) {
     const value = sample[name];
-    if (value !== undefined) record[name] ??= rounded(value);
+    out.member(name, value === undefined ? fields[name] : (fields[name] ?? rounded(value)));
   }
-  return record;
+}
+
+/**
+ * A reading as sinks get it: its id, and its other members but `rev` and `gateway`, each after a comma. `nth` counts
+ * the equal readings before it. One that was not judged has no sample.
+ */
+export function enrichedReading(
+  reading: Reading,
+  nth: number,
+  sample: Sample | undefined,
+  fences: ReadonlyMap<string, FenceSet>,
+): { id: string; members: string } {
+  const { fields } = reading;
+  const later: string[] = [];
+  out.size = 0;
+  out.member("kind", reading.kind);
+  out.member("device", reading.device);
+  out.member("ts", iso(reading.ts));
+  for (const name in fields) {
+    if (name === "ts" || name === "kind" || name === "device") continue;
+    const displaced = name[0] === "_" && TAKEN.has(name.slice(1)) && name.slice(1) in fields;
+    if (displaced || DECIDED.has(name)) later.push(name);
+    else out.member(TAKEN.has(name) ? `_${name}` : name, fields[name]);
+  }
+  // The id is made of all that was sent and nothing else, so that it is the same in every revision.
+  const settled = out.size;
+  for (const name of later) out.member(name, fields[name]);
+  out.member("", nth);
+  const id = hash("sha1", out.view()).slice(0, 20);
+  out.size = settled;
+  if (sample) writeEnrichment(sample, fences);
+  else for (const name of DECIDED) out.member(name, name === "flags" ? flagNames(reading) : fields[name]);
+  return { id, members: out.toString() };
 }

@@ -38,19 +38,26 @@ interface LegState {
 function lengthen(leg: Leg, ms: number, km: number, sample: Sample): void {
   const { beats, waypoints } = leg;
   const beatMs = sample.ts - leg.start - leg.ms;
-  if (beats[beats.length - 2] === beatMs) (beats[beats.length - 1] as number) += 1;
+  // A first `push` would make room for 17, in every truck's leg.
+  if (beats.length === 0) leg.beats = [beatMs, 1];
+  else if (beats[beats.length - 2] === beatMs) (beats[beats.length - 1] as number) += 1;
   else beats.push(beatMs, 1);
   leg.ms += ms;
   leg.km += km;
   // The last waypoint follows the truck until it is far enough from the one before to stay.
   const settled =
     waypoints.length < 2 || (waypoints.at(-1) as Waypoint)[0] - (waypoints.at(-2) as Waypoint)[0] >= WAYPOINT_MS;
-  waypoints[waypoints.length - (settled ? 0 : 1)] = [
-    leg.ms,
-    Math.round(leg.km * 1000),
-    sample.fix?.lat ?? null,
-    sample.fix?.lon ?? null,
-  ];
+  const metres = Math.round(leg.km * 1000);
+  const [lat, lon] = [sample.fix?.lat ?? null, sample.fix?.lon ?? null];
+  if (settled) leg.waypoints = waypoints.concat([[leg.ms, metres, lat, lon]]);
+  else {
+    // In place: what is made for each reading and lasts until the next is the most costly kind of garbage.
+    const last = waypoints.at(-1) as Waypoint;
+    last[0] = leg.ms;
+    last[1] = metres;
+    last[2] = lat;
+    last[3] = lon;
+  }
 }
 
 /** The first stage of `fatigue`: turns readings into legs. */
@@ -129,9 +136,14 @@ export function legDetector(draft: Draft): Detector<LegState> {
         if (!moving || cut || driver !== leg.driver) seal(state, out);
         else out.changed(URGENCY.unseen);
       }
-      state.last = { ts, speed: speed ?? 0, driver, lat: sample.fix?.lat ?? null, lon: sample.fix?.lon ?? null };
+      const now = (state.last ??= { ts, speed: 0, driver, lat: null, lon: null });
+      now.ts = ts;
+      now.speed = speed ?? 0;
+      now.driver = driver;
+      now.lat = sample.fix?.lat ?? null;
+      now.lon = sample.fix?.lon ?? null;
       if (moving && state.leg === null) {
-        state.leg = begin(state.device, ts, state.last);
+        state.leg = begin(state.device, ts, now);
         out.changed(URGENCY.now);
       }
     },

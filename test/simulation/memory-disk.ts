@@ -72,7 +72,7 @@ export class MemoryDisk {
       });
       return this.lying ? Promise.resolve() : written;
     },
-    remove: (epoch) => void this.files.delete(epoch),
+    remove: async (epoch) => void this.files.delete(epoch),
     close() {},
   };
 

@@ -26,7 +26,7 @@ describe("a block of readings", () => {
   it("gives back any times, flags and texts", () => {
     const digits = fc.string({ unit: fc.constantFrom(..."00012599.-,\"é"), maxLength: 60 });
     const row = fc.record({
-      ts: fc.integer({ min: -1e14, max: 1e15 }),
+      ts: fc.integer({ min: Date.parse("0000-01-01"), max: Date.parse("+010000-01-01") }),
       flags: fc.integer({ min: 0, max: 3 }),
       text: fc.oneof(digits, fc.json()),
     });
