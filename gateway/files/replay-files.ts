@@ -1,9 +1,10 @@
 import { on, once } from "node:events";
 import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 import type { Decoded } from "../../rules/decode/route.ts";
 import type { Site } from "../../rules/site/site.ts";
+import { startThread } from "../thread.ts";
 import { Packer } from "./batch.ts";
 import type { FileNotes, FileOptions } from "./options.ts";
 import { openFiles, type RowFiles } from "./read-files.ts";
@@ -76,7 +77,7 @@ class RuleThread {
   private readonly ended: Promise<unknown>;
 
   constructor(order: Order) {
-    this.worker = startWorker(order);
+    this.worker = startThread("replay-thread", import.meta.url, { workerData: order, stdout: true });
     this.messages = on(this.worker, "message");
     this.ended = awaitedLater(once(this.worker, "exit"));
     this.news = this.listen();
@@ -101,14 +102,4 @@ class RuleThread {
 function awaitedLater<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => undefined);
   return promise;
-}
-
-function startWorker(workerData: Order): Worker {
-  const options = { workerData, stdout: true };
-  if (!import.meta.url.endsWith(".ts")) return new Worker(new URL("replay-thread.js", import.meta.url), options);
-  // In Node 20 a thread does not inherit the loader that runs the source.
-  const [loader, source] = ["tsx/esm/api", "./replay-thread.ts"].map((name) =>
-    JSON.stringify(import.meta.resolve(name)),
-  );
-  return new Worker(`import(${loader}).then((tsx) => (tsx.register(), import(${source})))`, { ...options, eval: true });
 }

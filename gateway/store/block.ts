@@ -18,7 +18,8 @@ const COMPRESS_BYTES = 512;
 const FAST = { [constants.BROTLI_PARAM_QUALITY]: 1, [constants.BROTLI_PARAM_LGWIN]: 16 };
 
 export function compressed(plain: Buffer): Buffer {
-  return brotliCompressSync(plain, { params: FAST, chunkSize: plain.length + 64 });
+  // The result is a view of a far larger buffer, which it would keep alive.
+  return Buffer.from(brotliCompressSync(plain, { params: FAST }));
 }
 
 /** Room for packing any ordinary block, of which little is ever touched. */

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { BulkTable } from "./bulk-table.ts";
 import { FolderJournal, type JournalFiles, syncPath } from "./journal-files.ts";
 import { LmdbTable, type SizedTable, type Table } from "./table.ts";
 
@@ -49,7 +50,7 @@ export function openDisk(dir: string): Disk & { state: SizedTable } {
   mkdirSync(join(dir, "journal"), { recursive: true, mode: 0o700 });
   const disk = {
     journal: new FolderJournal(join(dir, "journal")),
-    state: new LmdbTable(join(dir, "state"), false),
+    state: new BulkTable(join(dir, "state")),
     records: new LmdbTable(join(dir, "records"), false),
   };
   if (!known) {

@@ -79,17 +79,15 @@ export class Streams {
   append(stream: Stream, { id, rev, device, json }: StreamRecord): void {
     const lines = this.lines.get(stream) ?? [];
     if (lines.push([id, rev, JSON.stringify(device), json].join("\t")) === 1) this.lines.set(stream, lines);
+    // Texts that waited for the next `stage` would outlast a collection, and be copied by it.
+    if (lines.length === BATCH_RECORDS) this.putBatch(stream, lines);
   }
 
-  /** Hands what was appended to the scribe. */
+  /** Hands what was appended to the scribe. It must come before the scribe's next write. */
   stage(): void {
     for (const [stream, lines] of this.lines) {
       const bounds = this.bounds[stream];
-      for (let from = 0; from < lines.length; from += BATCH_RECORDS) {
-        const batch = lines.slice(from, from + BATCH_RECORDS);
-        bounds.head += batch.length;
-        this.scribe.put([LOG, stream, bounds.head], `${this.clock.wallMs}\n${batch.join("\n")}`);
-      }
+      if (lines.length > 0) this.putBatch(stream, lines);
       const { head } = bounds;
       this.scribe.put([BOUNDS, stream], JSON.stringify(bounds));
       this.scribe.whenWritten(() => {
@@ -181,6 +179,12 @@ export class Streams {
   onStored(listener: () => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
+  }
+
+  /** Empties `lines`. */
+  private putBatch(stream: Stream, lines: string[]): void {
+    const end = (this.bounds[stream].head += lines.length);
+    this.scribe.put([LOG, stream, end], Buffer.from([this.clock.wallMs, ...lines.splice(0)].join("\n")));
   }
 
   private batchAfter(stream: Stream, position: number): { end: number; text: string } | undefined {

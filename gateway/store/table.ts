@@ -93,22 +93,26 @@ function asKey(key: Key): Key {
   return Array.isArray(key) ? key : [key];
 }
 
+export function openLmdb(path: string, readOnly: boolean): RootDatabase<Buffer | string, Key> {
+  return open({
+    path,
+    readOnly,
+    mapSize: MAP_BYTES,
+    encoding: "binary",
+    compression: COMPRESSION,
+    // With overlapping syncs a write resolves before it is durable.
+    overlappingSync: false,
+    eventTurnBatching: false,
+  });
+}
+
 export class LmdbTable implements SizedTable {
   private readonly db: RootDatabase<Buffer | string, Key>;
   private transaction: Transaction;
 
   /** Opened to read, it shows the table as it was then, whatever another process goes on to write. */
   constructor(path: string, readOnly: boolean) {
-    // With overlapping syncs a write resolves before it is durable.
-    this.db = open({
-      path,
-      readOnly,
-      mapSize: MAP_BYTES,
-      encoding: "binary",
-      compression: COMPRESSION,
-      overlappingSync: false,
-      eventTurnBatching: false,
-    });
+    this.db = openLmdb(path, readOnly);
     this.transaction = this.db.useReadTransaction();
   }
 
@@ -128,6 +132,13 @@ export class LmdbTable implements SizedTable {
   }
 
   async write(changes: Change[]): Promise<void> {
+    await this.commit(changes);
+    this.transaction.done();
+    this.db.resetReadTxn();
+    this.transaction = this.db.useReadTransaction();
+  }
+
+  protected async commit(changes: Change[]): Promise<void> {
     const { db } = this;
     try {
       await db.batch(() => {
@@ -138,9 +149,6 @@ export class LmdbTable implements SizedTable {
       await (error as { commitError?: Promise<never> }).commitError;
       throw error;
     }
-    this.transaction.done();
-    db.resetReadTxn();
-    this.transaction = db.useReadTransaction();
   }
 
   usedBytes(): number {

@@ -20,6 +20,8 @@ const LOOK_MS = 1000;
 const PAUSE_MS = 1500;
 const TOTALS_MS = 30_000;
 const ROWS_MS_A_DEVICE = 2;
+/** What no record waits for is published less often still in a fleet of over 10,000. */
+const UNSEEN_MS_A_DEVICE = 3;
 
 /**
  * The rules, live. A reading in order is judged at once; all else is work that `settle` and `work` do, and this class
@@ -206,7 +208,8 @@ export class Engine {
     if (urgency === URGENCY.none) return Number.POSITIVE_INFINITY;
     if (urgency === URGENCY.now) return 0;
     if (urgency === URGENCY.soon) return staleAt + this.rowsMs;
-    return Math.min(staleAt + TOTALS_MS, track.awaited ? heardAt + PAUSE_MS : Number.POSITIVE_INFINITY);
+    if (track.awaited) return Math.min(staleAt + TOTALS_MS, heardAt + PAUSE_MS);
+    return staleAt + Math.max(TOTALS_MS, this.registry.heard * UNSEEN_MS_A_DEVICE);
   }
 
   /** How often open rows are refreshed: less often in a large fleet, which could otherwise do nothing else. */
