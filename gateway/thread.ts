@@ -4,8 +4,7 @@ import { Worker, type WorkerOptions } from "node:worker_threads";
 export function startThread(name: string, base: string, options: WorkerOptions): Worker {
   if (!base.endsWith(".ts")) return new Worker(new URL(`${name}.js`, base), options);
   // In Node 20 a thread does not inherit the loader that runs the source.
-  const [loader, source] = [import.meta.resolve("tsx/esm/api"), new URL(`${name}.ts`, base).href].map((url) =>
-    JSON.stringify(url),
-  );
-  return new Worker(`import(${loader}).then((tsx) => (tsx.register(), import(${source})))`, { ...options, eval: true });
+  const source = JSON.stringify(new URL(`${name}.ts`, base));
+  const start = `import("tsx/esm/api").then((tsx) => (tsx.register(), import(${source})))`;
+  return new Worker(start, { ...options, eval: true });
 }

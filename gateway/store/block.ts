@@ -51,7 +51,11 @@ export function encodeBlock(block: Block): Buffer {
   const shapes = room.subarray(shapesFrom, shapesFrom + pack(texts, steps, room.subarray(shapesFrom)));
   const large = shapes.length >= COMPRESS_BYTES;
   head.put(2 * steps.at + Number(large));
-  return Buffer.concat([room.subarray(0, head.at), steps.bytes.subarray(0, steps.at), large ? compressed(shapes) : shapes]);
+  return Buffer.concat([
+    room.subarray(0, head.at),
+    steps.bytes.subarray(0, steps.at),
+    large ? compressed(shapes) : shapes,
+  ]);
 }
 
 /** Its JSON is unpacked when it is first asked for: the search for a duplicate mostly needs the times alone. */

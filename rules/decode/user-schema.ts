@@ -1,5 +1,5 @@
+import { createRequire } from "node:module";
 import { Ajv, type AnySchemaObject, type ValidateFunction } from "ajv";
-import { RE2JS } from "re2js";
 import { readPath } from "../expression/compile.ts";
 import { LIMITS } from "../limits.ts";
 import { contentOf } from "../reading.ts";
@@ -8,6 +8,8 @@ import type { JsonSchema } from "../site/site.ts";
 /** Patterns run on RE2, whose time is linear in the text; JavaScript's own engine can take years over one. */
 const linearRegExp = Object.assign(
   (pattern: string) => {
+    // Loaded on demand: it takes 5 MB, and few sites have a pattern.
+    const { RE2JS } = createRequire(import.meta.url)("re2js") as typeof import("re2js");
     const compiled = RE2JS.compile(RE2JS.translateRegExp(pattern));
     // ajv tells patterns apart by their text.
     return { test: (text: string) => compiled.test(text), toString: () => pattern };

@@ -5,16 +5,28 @@ import { iso } from "../../rules/records.ts";
 
 describe("writing JSON by hand", () => {
   it("spells members as JSON.stringify does", () => {
-    const decimal = fc.tuple(fc.integer({ min: -2e15, max: 2e15 }), fc.nat(16)).map(([units, places]) => units / 10 ** places);
+    const decimal = fc
+      .tuple(fc.integer({ min: -2e15, max: 2e15 }), fc.nat(16))
+      .map(([units, places]) => units / 10 ** places);
     const sensor = fc.tuple(fc.integer(), fc.nat(7)).map(([units, places]) => units / 10 ** places);
     const text = fc.oneof(fc.string(), fc.string({ unit: "binary" }), fc.constant("\ud800".repeat(5000)));
-    const value = fc.oneof(decimal, sensor, fc.double(), fc.constantFrom(-0, 1e-6, 1e-7, 999_999_999.999_999), text, fc.jsonValue());
+    const value = fc.oneof(
+      decimal,
+      sensor,
+      fc.double(),
+      fc.constantFrom(-0, 1e-6, 1e-7, 999_999_999.999_999),
+      text,
+      fc.jsonValue(),
+    );
     const writer = new MemberWriter();
     fc.assert(
       fc.property(fc.array(fc.tuple(text, value)), (members) => {
         writer.size = 0;
         for (const [name, each] of members) writer.member(name, each);
-        assert.equal(writer.toString(), members.map(([name, each]) => `,${JSON.stringify(name)}:${JSON.stringify(each)}`).join(""));
+        assert.equal(
+          writer.toString(),
+          members.map(([name, each]) => `,${JSON.stringify(name)}:${JSON.stringify(each)}`).join(""),
+        );
       }),
       { seed: 1, numRuns: 3000 },
     );

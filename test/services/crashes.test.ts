@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Random } from "../../devices-sim/random.ts";
+import { BULK_CHANGES } from "../../gateway/store/bulk-table.ts";
 import { replay } from "../../rules/engine/replay.ts";
 import { launch } from "../cli/launch.ts";
 import { run } from "../cli/process.ts";
@@ -123,5 +126,24 @@ describe("a gateway's process", function () {
       await until(() => load.acknowledged > stopped);
     }
     await load.assertStored(dir);
+  });
+
+  it("keeps a large fleet's readings while its checkpoint cannot be written, and writes it afterwards", async () => {
+    const { dir, serve } = await newSite(SITE);
+    const { process, connect } = await serve();
+    const client = await connect();
+    const limitFiles = (bytes: string) => run("prlimit", ["--pid", String(process.child.pid), `--fsize=${bytes}:`]);
+    const trucks = Array.from({ length: BULK_CHANGES + 1 }, (_, index) => `T${index}`);
+    const payload = JSON.stringify({ ts: START_MS, speed: 0 });
+    await Promise.all(trucks.map((truck) => client.publishAsync(`telemetry/truck/${truck}`, payload, { qos: 1 })));
+    // The small record store stays under this limit, and the checkpoint does not.
+    await limitFiles("300000");
+    process.child.kill("SIGTERM");
+    await until(() => /checkpoint cannot be written/.test(process.output.stderr));
+    await limitFiles("unlimited");
+    await process.exited;
+    assert.match(process.output.stderr, /checkpoint can be written again/);
+    assert.deepEqual(readdirSync(join(dir, "data", "journal")), []);
+    assert.equal((await printed("export", dir, "readings")).length, trucks.length);
   });
 });

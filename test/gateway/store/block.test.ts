@@ -24,7 +24,7 @@ describe("a block of readings", () => {
   });
 
   it("gives back any times, flags and texts", () => {
-    const digits = fc.string({ unit: fc.constantFrom(..."00012599.-,\"é"), maxLength: 60 });
+    const digits = fc.string({ unit: fc.constantFrom(...'00012599.-,"é'.split("")), maxLength: 60 });
     const row = fc.record({
       ts: fc.integer({ min: Date.parse("0000-01-01"), max: Date.parse("+010000-01-01") }),
       flags: fc.integer({ min: 0, max: 3 }),
@@ -40,7 +40,9 @@ describe("a block of readings", () => {
   });
 
   it("takes readings of a megabyte", () => {
-    const rows = timed([1, 2].map((step) => JSON.stringify({ v: Array.from({ length: 150_000 }, (_, at) => at * step) })));
+    const rows = timed(
+      [1, 2].map((step) => JSON.stringify({ v: Array.from({ length: 150_000 }, (_, at) => at * step) })),
+    );
     assert.deepEqual(rowsOf(decodeBlock(encodeBlock(blockOf(rows)))), rows);
   });
 
@@ -59,7 +61,8 @@ describe("a block of readings", () => {
 describe("the readings since a checkpoint", () => {
   it("come back by track and in order of time, whether or not they were read in between", () => {
     const tail = new Tail();
-    const add = (track: string, ts: number) => tail.add(track, ts, ts % 4, Buffer.from(`${track}${ts}`.padEnd(300_000)));
+    const add = (track: string, ts: number) =>
+      tail.add(track, ts, ts % 4, Buffer.from(`${track}${ts}`.padEnd(300_000)));
     for (const ts of [5, 1, 9]) for (const track of ["a", "b"]) add(track, ts);
     tail.blocksOf("a", true);
     for (const ts of [7, 12]) for (const track of ["a", "b"]) add(track, ts);

@@ -1,0 +1,49 @@
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { BULK_CHANGES, BulkTable } from "../../../gateway/store/bulk-table.ts";
+import { type Change, LmdbTable, scan, type Table } from "../../../gateway/store/table.ts";
+
+/** Texts, and bytes that begin with every value: LMDB marks what it has compressed by a first byte. */
+const valueAt = (index: number) =>
+  index % 3 === 0 ? `é${index}`.repeat(index % 200) : Buffer.alloc(index === 7 ? 2_000_000 : index % 600, index);
+const LARGE = Array.from({ length: BULK_CHANGES + 1 }, (_, index): Change => [["a", index], valueAt(index)]);
+const contents = (table: Table) =>
+  [...scan(table, { prefix: [] })].map(({ key, value }) => [key, value.toString("hex")]);
+const stored = (changes: Change[]) => changes.map(([key, value]) => [key, Buffer.from(value!).toString("hex")]);
+
+describe("a table's large write", () => {
+  let dir: string;
+  let table: Table;
+  beforeEach(async () => {
+    dir = mkdtempSync(join(tmpdir(), "wayside-"));
+    table = new BulkTable(join(dir, "state"));
+    await table.write([[["old"], "kept"]]);
+  });
+  afterEach(async () => {
+    await table.close();
+    rmSync(dir, { recursive: true });
+  });
+
+  it("shows all at once when it has resolved, and is there when the table is opened again", async () => {
+    let done = false;
+    const writing = table.write([...LARGE, [["old"], undefined]]).finally(() => (done = true));
+    for (; !done; await nextTurn()) assert.deepEqual(table.keys({ prefix: [], limit: 2 }), [["old"]]);
+    await writing;
+    assert.deepEqual(contents(table), stored(LARGE));
+    await table.close();
+    table = new LmdbTable(join(dir, "state"), true);
+    assert.deepEqual(contents(table), stored(LARGE));
+  });
+
+  it("changes nothing if a part of it fails, and can be made again", async () => {
+    await assert.rejects(table.write([...LARGE, [["k".repeat(10_000)], "v"]]), /key size/i);
+    await table.write([[["small"], "too"]]);
+    assert.deepEqual(table.keys({ prefix: [] }), [["old"], ["small"]]);
+    await table.write(LARGE);
+    const [large, next] = [table.get(["a", 7]), table.get(["a", 598])];
+    assert.ok(large?.equals(valueAt(7) as Buffer) && next?.equals(valueAt(598) as Buffer));
+  });
+});
