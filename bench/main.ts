@@ -9,6 +9,7 @@ import { ingest } from "./cases/ingest.ts";
 import { kafka } from "./cases/kafka.ts";
 import { late } from "./cases/late.ts";
 import { latency } from "./cases/latency.ts";
+import { map } from "./cases/map.ts";
 import { devices, idle } from "./cases/memory.ts";
 import { nodeRed } from "./cases/node-red.ts";
 import { recovery } from "./cases/recovery.ts";
@@ -31,6 +32,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   recovery,
   replay,
   "replay-large": replayLarge,
+  map,
   feed,
   backtest,
   devices,

@@ -91,6 +91,11 @@ export class Gateway implements Broker, AsyncDisposable {
     return count;
   }
 
+  /** It signs in by itself. */
+  consoleUrl(): string {
+    return `${this.http}/#secret=${this.admin.secret}`;
+  }
+
   cpuSeconds(): number {
     return this.program.cpuSeconds();
   }

@@ -1,18 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
-import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
-
-function chromiumPath() {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
-    folders.map((folder) => join(folder, name)),
-  );
-  const path = process.env.CHROMIUM ?? onPath.find(existsSync);
-  if (!path) throw new Error("These tests need Chromium on the PATH, or its path in CHROMIUM.");
-  return path;
-}
+import type { Browser, BrowserContextOptions } from "playwright-core";
+import { startChromium } from "../scripts/services/chromium.ts";
 
 let built: Promise<unknown> | undefined;
 
@@ -20,10 +10,7 @@ let built: Promise<unknown> | undefined;
 export async function launchBrowser() {
   // Vite puts the text of some of its functions into a page, so it must not be loaded through tsx, which rewrites them.
   await (built ??= promisify(execFile)("npx", ["vite", "build"], { cwd: join(import.meta.dirname, "..") }));
-  return chromium.launch({
-    executablePath: chromiumPath(),
-    args: ["--disable-gpu", "--disable-quic", "--enable-unsafe-swiftshader"],
-  });
+  return startChromium();
 }
 
 /** A page with storage of its own. `faults` gathers its uncaught errors, policy violations and requests to other hosts. */

@@ -1,3 +1,4 @@
+import { DAY_MS } from "../time/duration.ts";
 import type { Sample } from "./sample.ts";
 
 /** A step is a spike only if it is this large, and this many times the meter's last rate. */
@@ -19,9 +20,10 @@ function follows(state: EnergyState, from: number, kwh: number, ts: number): boo
   const step = kwh - from;
   if (step < 0) return false;
   if (step <= SPIKE_KWH) return true;
-  return state.rate > 0
-    ? step <= SPIKE_TIMES * state.rate * Math.max(ts - state.ts, 60_000) || step < from / 100
-    : step < from;
+  const elapsedMs = Math.max(ts - state.ts, 60_000);
+  if (state.rate > 0) return step <= SPIKE_TIMES * state.rate * elapsedMs || step < from / 100;
+  // With no rate to go by, all that the register has counted is taken to have needed at least a day.
+  return step < from * Math.min(1, elapsedMs / DAY_MS);
 }
 
 /** Sets the energy since the previous reading from a register that may dip, spike or start again. Never negative. */

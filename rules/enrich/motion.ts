@@ -2,13 +2,12 @@ import { distanceKm } from "../geo/distance.ts";
 import { type FixState, judgeFix, widenReach } from "./fixes.ts";
 import { checkedDistance, type OdometerState, unseenKm } from "./odometer.ts";
 import { numberIn, type Sample } from "./sample.ts";
+import { type Anchor, DRIFT_KM, withoutDrift } from "./standing.ts";
 
 const HOUR_MS = 3_600_000;
 /** A reported speed vouches for this much time; in the rest of an interval the truck may have done anything. */
 const VOUCHED_MS = 30_000;
 const UNSEEN_SPEED_KMH = 160;
-/** Fixes of a standing truck wander this far. */
-const DRIFT_KM = 0.05;
 /** Fixes that are apart by more than this speed have twitched, and say nothing of the truck's. */
 const IMPOSSIBLE_KMH = 250;
 /** Acceleration needs readings this close. */
@@ -22,6 +21,8 @@ export interface MotionState extends FixState {
   /** Distance reckoned from speed since the last good fix. */
   reckonedKm: number;
   odometer: OdometerState;
+  /** Only while no speed is known. */
+  anchor?: Anchor | undefined;
 }
 
 export function startMotion(): MotionState {
@@ -96,12 +97,17 @@ export function enrichMotion(state: MotionState, sample: Sample, elapsedMs: numb
   widenReach(state, Math.max(possibleKm, unseenKm(state.odometer, odometer, sample.ts)));
   const straightKm = setPosition(state, sample, topSpeed ?? 0);
   sample.fix = state.good;
+  if (state.anchor && (topSpeed !== undefined || (sample.hasFix && straightKm === undefined))) state.anchor = undefined;
+  const drivenKm =
+    topSpeed === undefined && straightKm !== undefined && state.good
+      ? withoutDrift(state, state.good, straightKm)
+      : straightKm;
 
   const stood = unmoved && (before === 0 || after === 0);
   const reckonedKm = before === undefined || stood ? 0 : (((before + (after ?? before)) / 2) * elapsedMs) / HOUR_MS;
   // A fix that is repeated exactly on the move says nothing of the way, and neither does a doubted one.
-  const reckons = straightKm === undefined || straightKm === 0;
-  const estimateKm = reckons ? reckonedKm : betweenFixes(state, straightKm, reckonedKm, topSpeed, elapsedMs);
+  const reckons = drivenKm === undefined || drivenKm === 0;
+  const estimateKm = reckons ? reckonedKm : betweenFixes(state, drivenKm, reckonedKm, topSpeed, elapsedMs);
   const unanchored = state.good === null || (sample.hasFix && straightKm !== 0);
   state.reckonedKm = unanchored ? 0 : state.reckonedKm + reckonedKm;
   sample.movedKm = estimateKm;
@@ -112,7 +118,7 @@ export function enrichMotion(state: MotionState, sample: Sample, elapsedMs: numb
   sample.heldSpeed = after;
   const baseMs = sample.ts - (sample.fromTs ?? sample.ts);
   if (after === undefined && straightKm !== undefined && baseMs > 0 && baseMs <= maxGapMs) {
-    const kmh = Math.round((straightKm / baseMs) * HOUR_MS * 10) / 10;
+    const kmh = drivenKm === 0 ? 0 : Math.round((straightKm / baseMs) * HOUR_MS * 10) / 10;
     if (kmh <= IMPOSSIBLE_KMH) sample.speed = sample.heldSpeed = kmh;
   }
   if (reported !== undefined) {

@@ -12,12 +12,12 @@ export function runWayside(...args: string[]): Promise<string> {
 }
 
 /** `wayside serve` in a process of its own, on ports that it keeps across restarts, with a login that may speak for any device. */
-export async function serveSite(dir: string): Promise<{ daemon: Daemon; relay: Endpoint }> {
+export async function serveSite(dir: string): Promise<{ daemon: Daemon; relay: Endpoint; httpUrl: string }> {
   const [name, secret] = (await runWayside("access", "add", dir, "fleet", "--role", "relay")).trim().split(" ");
   const ports = ["--mqtt-port", String(await freePort()), "--http-port", String(await freePort())];
-  const daemon = daemonOf(["serve", dir, ...ports], join(dir, "serve.log"), /Wayside is ready: (\S+)/);
-  const [, url] = await daemon.start();
-  return { daemon, relay: { url: url!, name, secret } };
+  const daemon = daemonOf(["serve", dir, ...ports], join(dir, "serve.log"), /Wayside is ready: (\S+) (\S+)/);
+  const [, url, httpUrl] = await daemon.start();
+  return { daemon, relay: { url: url!, name, secret }, httpUrl: httpUrl! };
 }
 
 /** `wayside cloud sink` in a process of its own. */

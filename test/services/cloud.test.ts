@@ -12,6 +12,7 @@ import type { LocalKafka } from "../../scripts/services/kafka.ts";
 import { startPostgres } from "../../scripts/services/postgres.ts";
 import { startRedis } from "../../scripts/services/redis.ts";
 import { carryTotals, runWayside, serveSite } from "../../scripts/services/wayside.ts";
+import { launchBrowser, openPage } from "../browser.ts";
 import { eventually, scratch } from "../cloud-bridge/fixtures.ts";
 import { schemaFaults } from "../cloud-bridge/published.ts";
 import { addPartitions, kcat, readTopic, sharedFlink, sharedKafka } from "./servers.ts";
@@ -70,6 +71,7 @@ describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
   let redis: Redis;
   let postgres: pg.Client;
   let settings: any;
+  let httpUrl: string;
 
   const cloud = (command: string, ...args: string[]) => runWayside("cloud", command, centre, ...args);
   const status = async () => JSON.parse(await cloud("status", "--json"));
@@ -164,6 +166,7 @@ describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
     for (const site of [centre, ...sites]) writeSite(site);
     const served = await Promise.all(sites.map(serveSite));
     gateways = served.map(({ daemon }) => daemon);
+    httpUrl = served[0]!.httpUrl;
     publishers = await Promise.all(served.map(({ relay }) => Publisher.open(relay, 1, () => {})));
     closers.push(
       ...publishers.map((publisher) => () => publisher.close()),
@@ -223,6 +226,24 @@ describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
         [true, "string", true, 0, true],
       );
     });
+  });
+
+  it("shows the job and its failure in a gateway's console", async () => {
+    const added = await runWayside("access", "add", join(dir, "east"), "office", "--role", "viewer");
+    const browser = await launchBrowser();
+    try {
+      const { page, faults } = await openPage(browser);
+      await page.goto(`${httpUrl}/console/health#secret=${added.trim().split(" ")[1]}`);
+      const panel = page.locator("section", { hasText: "Flink job" });
+      await panel.getByText("running", { exact: true }).waitFor();
+      const text = (await panel.textContent())!;
+      for (const fact of [/Lag0 parts/, /Checkpoints[1-9]\d* completed/, /Restarts[1-9]/, /Last failure\w/])
+        assert.match(text, fact);
+      if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
+      assert.deepEqual(faults, []);
+    } finally {
+      await browser.close();
+    }
   });
 
   it("still does after partitions are added", async () => {

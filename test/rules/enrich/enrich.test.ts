@@ -155,6 +155,30 @@ describe("distance", () => {
   );
 });
 
+describe("a tracker that sends no speed", () => {
+  const wandering = (km) => (i) => ({ lat: north(km + Math.sin(i * 2.4) * 0.02) });
+  const tired = { type: "fatigue", driving: { alarm: "1h" }, rest: "20m" };
+  for (const every of ["1s", "5s", "30s"]) {
+    const twoLegs = (pause) =>
+      timeline({ every }, ["40m", {}, 60], [pause, wandering(40)], ["40m", {}, 60], ["1m", {}]);
+    it(`rests while its fixes wander, read every ${every}`, async () => {
+      assert.deepEqual((await play(tired, twoLegs("25m"))).events, []);
+      assertLike([await sums(twoLegs("3h"))], [{ distance: 80 }]);
+    });
+    it(`is tired after too short a stop, read every ${every}`, async () => {
+      const [{ drivingSeconds }, ...others] = (await play(tired, twoLegs("15m"))).events;
+      assert.deepEqual([Math.abs(drivingSeconds - 80 * 60) < 120, others], [true, []]);
+    });
+  }
+  totals("keeps the distance of a crawl", timeline({ every: "1s" }, ["1h", {}, 3]), { distance: 3 });
+  story(
+    "drives in a slow queue",
+    tired,
+    timeline({ every: "1s" }, ["61m", {}, 6]),
+    [{ raised: "01:00:01" }],
+  );
+});
+
 describe("fuel", () => {
   totals("50 litres, 2 burnt, 30 added", each({ every: "5m" }, { fuel: 50 }, { fuel: 48 }, { fuel: 78 }), {
     fuelUsed: 2,
@@ -228,6 +252,9 @@ describe("energy", () => {
     ["a register that dips", [53, 0, 55], 2],
     ["one that dips for long", [53, 0, 0, 0, 55, 56], 3],
     ["one that spikes", [53, 54, 99_999, 55], 2],
+    ["one that spikes at its second reading", [50_000, 90_000, 50_001, 50_002], 2],
+    ["one that spikes after standing still", [50_000, 50_000, 50_000, 90_000, 50_001], 1],
+    ["a large plant with a young meter", [1000, 1500, 2000, 2500], 1500],
     ["one that twitches back", [53, 54, 53.9, 55], 2],
     ["a replaced meter", [5425, 0, 1, 2], 2],
     ["a register that wraps round", [99_998, 99_999, 0, 1], 2],
