@@ -23,6 +23,9 @@ async function drag(page: Page, seconds: number): Promise<void> {
   await page.mouse.down();
   for (let step = 0, endMs = performance.now() + 1000 * seconds; performance.now() < endMs; step++)
     await page.mouse.move(600 + 80 * Math.sin(step / 10), 400 + 80 * Math.cos(step / 10));
+  await page.mouse.move(600, 400);
+  // At rest, so that the map does not glide on.
+  await page.waitForTimeout(200);
   await page.mouse.up();
 }
 
@@ -44,7 +47,8 @@ function costsOf(trace: Buffer, seconds: number): Record<"longestMs" | "p99Ms" |
 async function costsWith(plan: Plan, browser: Browser, trucks: number): Promise<ReturnType<typeof costsOf>> {
   await using gateway = await Gateway.start({ rules: [SPEEDING], fences: 100 });
   await using load = await Load.start(gateway, { connections: trucks });
-  const drive = (seconds: number): Promise<unknown> => load.call("steady", { perSecond: trucks / REPORT_EVERY_S, seconds });
+  const drive = (seconds: number): Promise<unknown> =>
+    load.call("steady", { perSecond: trucks / REPORT_EVERY_S, seconds });
   await drive(REPORT_EVERY_S);
   await using page = await browser.newPage({ viewport: { width: 1440, height: 860 } });
   await page.goto(gateway.consoleUrl());

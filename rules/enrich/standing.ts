@@ -12,7 +12,11 @@ export interface Anchor extends Fix {
 }
 
 /** Tells drift from driving by fixes alone. Returns how far the truck has gone, where its last fix is `straightKm` away. */
-export function withoutDrift(state: { anchor?: Anchor | undefined }, { lat, lon, ts }: Fix, straightKm: number): number {
+export function withoutDrift(
+  state: { anchor?: Anchor | undefined },
+  { lat, lon, ts }: Fix,
+  straightKm: number,
+): number {
   const { anchor } = state;
   const awayKm = anchor ? distanceKm(anchor.lat, anchor.lon, lat, lon) : Number.POSITIVE_INFINITY;
   if (!anchor || awayKm > DRIFT_KM) {

@@ -239,7 +239,6 @@ describe("two gateways, Kafka, Flink, Redis and PostgreSQL", function () {
       const text = (await panel.textContent())!;
       for (const fact of [/Lag0 parts/, /Checkpoints[1-9]\d* completed/, /Restarts[1-9]/, /Last failure\w/])
         assert.match(text, fact);
-      if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
       assert.deepEqual(faults, []);
     } finally {
       await browser.close();

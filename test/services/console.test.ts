@@ -188,6 +188,19 @@ describe("the console, in Chromium", function () {
     assert.deepEqual([writes, await page.locator("img[src=x]").count(), await page.context().cookies()], [[], 0, []]);
   });
 
+  it("picks a vehicle out of a crowd on the map", async () => {
+    const gateway = await api();
+    // A ring astride the antimeridian, around one in its middle.
+    const ring = Array.from({ length: 320 }, (_, index) => [Math.sin(index), Math.cos(index)]);
+    for (const [index, [north, east]] of [[0, 0], ...ring].entries())
+      await gateway.send(`T${index}`, { ts: Date.now(), speed: 0, lat: north, lon: ((360 + east!) % 360) - 180 });
+    const { page, sees } = await visit(gateway, "viewer");
+    await sees("321");
+    await page.locator(".maplibregl-ctrl-scale", { hasText: /^[2-5]0\skm$/ }).waitFor();
+    await page.locator(".map-canvas").click();
+    await page.locator(".map-vehicle").getByRole("link", { name: "T0", exact: true }).waitFor();
+  });
+
   it("stops the second of two editors until they have seen the first one's change", async () => {
     const gateway = await api();
     const editors = [

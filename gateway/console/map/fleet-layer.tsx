@@ -1,24 +1,12 @@
 import { ActionIcon, Tooltip } from "@mantine/core";
-import type { Feature } from "geojson";
 import { Scan } from "lucide-react";
 import type { MapMouseEvent } from "maplibre-gl";
-import { type ReactNode, useEffect, useMemo } from "react";
-import type { Level } from "../../../rules/records.ts";
-import type { Whereabouts } from "../../api/devices.ts";
-import { INK, useDark } from "../theme.ts";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { useDark } from "../theme.ts";
+import { deviceAt, type Fleet, featuresOf } from "./fleet-shapes.ts";
 import { type Layer, showAll, useFirstSight, useLayers, useMap } from "./map-view.tsx";
-import { collection, featureOf, LABEL_FONT, paletteOf } from "./style.ts";
+import { collection, LABEL_FONT, paletteOf } from "./style.ts";
 
-interface Fleet {
-  vehicles: Whereabouts[];
-  /** By device: the level of its gravest open event. */
-  levels: Map<string, Level>;
-  chosen: string;
-  choose(device: string): void;
-}
-
-/** With more vehicles than this, dots are small and names wait until the map is close. */
-const CROWD = 300;
 const ARROW_PIXELS = 32;
 
 function arrow(): ImageData {
@@ -30,7 +18,7 @@ function arrow(): ImageData {
 
 function layersOf(dark: boolean): Layer[] {
   const { land, text } = paletteOf(dark);
-  const isClose = [">=", ["zoom"], ["get", "fromZoom"]] as never;
+  const isNamed = ["has", "device"] as never;
   const ink = ["get", "ink"] as never;
   return [
     {
@@ -40,7 +28,7 @@ function layersOf(dark: boolean): Layer[] {
       paint: {
         "circle-color": ink,
         "circle-opacity": 0.22,
-        "circle-radius": ["case", ["==", ["get", "fromZoom"], 0], 18, 9],
+        "circle-radius": ["case", isNamed, 18, 9],
       },
     },
     {
@@ -49,23 +37,15 @@ function layersOf(dark: boolean): Layer[] {
       layout: { "circle-sort-key": ["get", "rank"] },
       paint: {
         "circle-color": ink,
-        "circle-radius": [
-          "interpolate",
-          ["linear"],
-          ["zoom"],
-          8,
-          ["case", ["==", ["get", "fromZoom"], 0], 9, 3],
-          11,
-          9,
-        ],
+        "circle-radius": ["case", isNamed, 9, 3],
         "circle-stroke-color": land,
-        "circle-stroke-width": ["case", ["==", ["get", "fromZoom"], 0], 2, 0.5],
+        "circle-stroke-width": ["case", isNamed, 2, 0.5],
       },
     },
     {
       id: "headings",
       type: "symbol",
-      filter: ["all", isClose, ["has", "heading"]],
+      filter: ["has", "heading"],
       layout: {
         "icon-image": "arrow",
         "icon-rotate": ["get", "heading"],
@@ -76,7 +56,7 @@ function layersOf(dark: boolean): Layer[] {
     {
       id: "names",
       type: "symbol",
-      filter: isClose,
+      filter: isNamed,
       layout: {
         "text-field": ["get", "device"],
         "text-font": LABEL_FONT,
@@ -90,47 +70,25 @@ function layersOf(dark: boolean): Layer[] {
   ];
 }
 
-function featuresOf({ vehicles, levels, chosen }: Fleet): Feature[] {
-  return vehicles.map(([device, lon, lat, state, , heading]) => {
-    const level = levels.get(device);
-    return featureOf(
-      { type: "Point", coordinates: [lon, lat] },
-      {
-        device,
-        ink: INK[level ?? state],
-        rank: device === chosen ? 3 : level === "alarm" ? 2 : level ? 1 : 0,
-        fromZoom: vehicles.length > CROWD && device !== chosen ? 11 : 0,
-        ...(state === "moving" && heading !== null && { heading }),
-      },
-    );
-  });
-}
-
-export function FleetLayer(fleet: Fleet): ReactNode {
+export function FleetLayer(fleet: Fleet & { choose(device: string): void }): ReactNode {
   const { vehicles, levels, chosen } = fleet;
   const [map, dark] = [useMap(), useDark()];
   const positions = useMemo(() => vehicles.map(([, lon, lat]) => [lon, lat]), [vehicles]);
-  // In a crowd, new colours wait for the next positions, because each update costs as much as there are vehicles.
-  const data = useMemo(() => collection(featuresOf(fleet)), [vehicles, vehicles.length > CROWD || levels, chosen]);
+  const [view, setView] = useState(() => map.getBounds());
+  const data = useMemo(() => collection(featuresOf(fleet, view)), [vehicles, levels, chosen, view]);
+  useEffect(() => map.on("moveend", () => setView(map.getBounds())).unsubscribe, [map]);
   useEffect(() => void map.addImage("arrow", arrow(), { pixelRatio: 2 }), [map]);
   useLayers("fleet", () => layersOf(dark), data);
   useFirstSight(positions);
 
   useEffect(() => {
-    const under = ({ point: { x, y } }: MapMouseEvent): string =>
-      (map.queryRenderedFeatures(
-        [
-          [x - 5, y - 5],
-          [x + 5, y + 5],
-        ],
-        { layers: ["vehicles"] },
-      )[0]?.properties.device as string | undefined) ?? "";
+    const under = ({ point }: MapMouseEvent): string => deviceAt(map, vehicles, point);
     const listeners = [
       map.on("click", (event) => fleet.choose(under(event))),
       map.on("mousemove", (event) => void (map.getCanvas().style.cursor = under(event) ? "pointer" : "")),
     ];
     return () => listeners.forEach((listener) => listener.unsubscribe());
-  }, [map]);
+  }, [map, vehicles]);
 
   const target = positions[vehicles.findIndex(([device]) => device === chosen)] as [number, number] | undefined;
   useEffect(() => {

@@ -105,12 +105,13 @@ export function EventGrid({
   imagined?: boolean;
 }): ReactNode {
   const { clock } = useSite();
+  const drivers: Column<EventRecord> = { name: "Driver", look: "extra", cell: ({ driver }) => driver };
   const columns: Column<EventRecord>[] = [
     { name: "Started", cell: ({ start }) => <span title={clock.full(start)}>{clock.brief(start)}</span> },
     { name: "Rule", cell: ({ id, rule }) => (imagined ? rule : <To href={links.event(id)}>{rule}</To>) },
     { name: "Device", cell: (event) => <Subject event={event} /> },
     { name: "Level", cell: ({ level }) => <LevelBadge level={level} /> },
-    { name: "Driver", look: "extra", cell: ({ driver }) => driver },
+    ...(events.some(({ driver }) => driver !== null) ? [drivers] : []),
     { name: "Details", look: "prose", cell: (event) => summaryOf(event, clock) },
     {
       name: "Lasted",

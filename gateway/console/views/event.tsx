@@ -16,7 +16,9 @@ import { TraceChart } from "../parts/trace-chart.tsx";
 import { useSite } from "../site.tsx";
 
 interface Step {
+  /** By the gateway's clock, and where that is only when it learnt of it, by the device's. */
   at: string;
+  happened?: string;
   icon: LucideIcon;
   title: string;
   detail: ReactNode;
@@ -35,9 +37,10 @@ function revisionSteps({ revisions }: EventStory, clock: Clock): Step[] {
     const cause = corrected ? " from late readings" : "";
     if (event.status === "retracted")
       return { at, icon: Undo2, title: "Retracted", detail: "Later readings showed that it did not happen so." };
-    if (!before) return { at, icon: Bell, title: `Raised${cause}`, detail: summaryOf(event, clock) };
+    if (!before)
+      return { at, happened: event.raised, icon: Bell, title: `Raised${cause}`, detail: summaryOf(event, clock) };
     if (!corrected && before.end === null && event.end !== null)
-      return { at, icon: Flag, title: "Ended", detail: `After ${lengthOf(event)}` };
+      return { at, happened: event.end, icon: Flag, title: "Ended", detail: `After ${lengthOf(event)}` };
     return {
       at,
       icon: PencilLine,
@@ -66,12 +69,20 @@ function stepsOf(story: EventStory, clock: Clock): Step[] {
   return [...revisionSteps(story, clock), ...spoken, ...acknowledged].sort((a, b) => a.at.localeCompare(b.at));
 }
 
+function timeOf({ at, happened = at }: Step, clock: Clock): string {
+  const late = Date.parse(at) - Date.parse(happened) > 60_000;
+  return late ? `${clock.brief(happened)}, known at ${clock.brief(at)}` : clock.brief(happened);
+}
+
 function Course({ story }: { story: EventStory }): ReactNode {
   const { clock } = useSite();
   return (
     <Panel
       title="What happened"
-      note={[story.alerts.length === 0 && "nothing was said in the cab", story.escalated && "escalated to the office"]
+      note={[
+        story.event.kind === "truck" && story.alerts.length === 0 && "nothing was said in the cab",
+        story.escalated && "escalated to the office",
+      ]
         .filter(Boolean)
         .join("; ")}
     >
@@ -81,7 +92,7 @@ function Course({ story }: { story: EventStory }): ReactNode {
             <Text size="sm" fw={600}>
               {step.title}{" "}
               <Text span size="xs" c="dimmed" ml={4}>
-                {clock.brief(step.at)}
+                {timeOf(step, clock)}
               </Text>
             </Text>
             <Text size="sm" component="div" className="breaks">
@@ -117,7 +128,10 @@ function Details({ event }: { event: ListedEvent }): ReactNode {
           ["Raised", raised === start ? null : clock.full(raised)],
           ["Ended", end && clock.full(end)],
           ["Lasted", `${lengthOf(event)}${end ? "" : " so far"}`],
-          ...values.map(([name, value]): [string, string] => [label(name), valueText(name, value, clock)]),
+          ...values.map(([name, value]): [string, string] => [
+            label(name),
+            valueText(type === "overspeed" && name === "limit" ? "speed" : name, value, clock),
+          ]),
           ...(replaces ? [evidence("Replaces", links.event(replaces), "An event that started at another time")] : []),
           ...(type === "window" ? [evidence("Figures", links.report(rule, keyText(key)), "See the report")] : []),
           ...(device === null

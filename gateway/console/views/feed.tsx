@@ -1,6 +1,6 @@
 import { ActionIcon, Group, SimpleGrid, Switch, Text, ThemeIcon, Title } from "@mantine/core";
 import { CircleCheck, LocateFixed } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useDeferredValue, useMemo } from "react";
 import { Link } from "wouter";
 import type { ListedEvent } from "../../api/records.ts";
 import { links, useAddress } from "../address.ts";
@@ -74,17 +74,20 @@ function Entries({
   empty,
   locate,
 }: Locating & { title: string; list: List<ListedEvent>; empty: ReactNode }): ReactNode {
+  // Drawn in slices, or a busy fleet's new alarms would hold up the map beside them.
+  const items = useDeferredValue(list.items);
+  const entries = useMemo(
+    () =>
+      items
+        .toSorted((a, b) => b.raised.localeCompare(a.raised))
+        .map((event) => <Entry key={event.id} event={event} locate={locate} />),
+    [items, locate],
+  );
   return (
     <section aria-label={title}>
       <h2 className="overline feed-heading">{title}</h2>
       <Listed list={list} empty={empty}>
-        <ul className="entries">
-          {list.items
-            .toSorted((a, b) => b.raised.localeCompare(a.raised))
-            .map((event) => (
-              <Entry key={event.id} event={event} locate={locate} />
-            ))}
-        </ul>
+        <ul className="entries">{entries}</ul>
       </Listed>
     </section>
   );

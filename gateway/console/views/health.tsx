@@ -54,9 +54,7 @@ function useRates(stats: Stats | undefined, atMs: number): Plot {
 function Figures({ stats, rate }: { stats: Stats; rate: number | null | undefined }): ReactNode {
   const { alertLatencyMs: latency, disk } = stats;
   const ms = (value: number | null): string => (value === null ? "–" : `${figure(value)} ms`);
-  const used = (
-    <Progress value={100 - (100 * disk.freeBytes) / disk.totalBytes} size="sm" mt={6} aria-label="Disk used" />
-  );
+  const free = <Progress value={(100 * disk.freeBytes) / disk.totalBytes} size="sm" mt={6} aria-label="Disk free" />;
   return (
     <div className="stats">
       <Stat
@@ -76,7 +74,7 @@ function Figures({ stats, rate }: { stats: Stats; rate: number | null | undefine
       />
       <Stat name="Rejected" value={figure(stats.rejected)} note={`and ${counted(stats.duplicates, "duplicate")}`} />
       <Stat name="Connections" value={figure(stats.connections)} note={counted(stats.devices, "device")} />
-      <Stat name={`Disk free, of ${bytes(disk.totalBytes)}`} value={bytes(disk.freeBytes)} note={used} />
+      <Stat name={`Disk free, of ${bytes(disk.totalBytes)}`} value={bytes(disk.freeBytes)} note={free} />
     </div>
   );
 }

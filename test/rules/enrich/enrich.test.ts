@@ -171,12 +171,7 @@ describe("a tracker that sends no speed", () => {
     });
   }
   totals("keeps the distance of a crawl", timeline({ every: "1s" }, ["1h", {}, 3]), { distance: 3 });
-  story(
-    "drives in a slow queue",
-    tired,
-    timeline({ every: "1s" }, ["61m", {}, 6]),
-    [{ raised: "01:00:01" }],
-  );
+  story("drives in a slow queue", tired, timeline({ every: "1s" }, ["61m", {}, 6]), [{ raised: "01:00:01" }]);
 });
 
 describe("fuel", () => {
