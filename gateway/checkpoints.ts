@@ -6,6 +6,7 @@ export const CHECKPOINT_BYTES = 32 * 1024 * 1024;
 export const CHECKPOINT_MS = 10 * 60_000;
 /** A checkpoint writes every device's state, so a large fleet has them less often. */
 const BYTES_A_DEVICE = 800;
+const MOST_HASTE = 8;
 
 /** Decides when a checkpoint is taken, and sees one at a time through. */
 export class Checkpoints {
@@ -33,9 +34,14 @@ export class Checkpoints {
     return !this.current && (aged || this.waiters.length > 0 || unsavedBytes > this.bytesFor(this.every.bytes));
   }
 
-  /** Whether so much is unsaved that no more should be taken in. */
+  /** Whether the next one is full already, so that no more should be taken in. */
   get behind(): boolean {
-    return this.store.unsavedBytes > 2 * this.bytesFor(CHECKPOINT_BYTES);
+    return this.current !== undefined && this.fill > 1;
+  }
+
+  /** A recovery has to take again both what this one is saving and what comes meanwhile, so a flood hurries it. */
+  get haste(): number {
+    return Math.min(MOST_HASTE, 1 + 50 * this.fill);
   }
 
   get preparing(): boolean {
@@ -66,6 +72,10 @@ export class Checkpoints {
       for (const resolve of current.waiters) resolve();
       this.onStored?.();
     });
+  }
+
+  private get fill(): number {
+    return this.store.unsavedBytes / this.bytesFor(CHECKPOINT_BYTES);
   }
 
   private bytesFor(least: number): number {

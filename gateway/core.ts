@@ -41,6 +41,9 @@ export interface Host {
   onFatal(error: unknown): void;
 }
 
+/** Begins a slice of background work, `haste` times the usual length, and returns what tells whether it still lasts. */
+type Slice = (haste: number) => () => boolean;
+
 /** The gateway without its sockets and timers: readings go in, and revisions and alerts come out, all through the disk. */
 export class Core implements Inlet {
   congested = false;
@@ -179,10 +182,10 @@ export class Core implements Inlet {
   }
 
   /**
-   * Does what is due. Alarms go first; background work goes on while `slice` gives a function that allows it.
+   * Does what is due. Alarms go first; background work goes on for a `slice`.
    * Returns the milliseconds after which the next turn is due, unless the host is woken sooner.
    */
-  turn(slice: () => () => boolean): number {
+  turn(slice: Slice): number {
     const { engine, clock, store } = this;
     clock.tick();
     engine.settle();
@@ -194,7 +197,7 @@ export class Core implements Inlet {
       this.announcer.tick();
       store.streams.trim();
     }
-    if (engine.nextAt <= clock.uptimeMs) engine.work(slice());
+    if (engine.nextAt <= clock.uptimeMs) engine.work(slice(1));
     this.advanceCheckpoint(slice);
     this.flush();
     this.release();
@@ -271,13 +274,13 @@ export class Core implements Inlet {
     for (const listener of this.onRevisions) listener(revisions);
   }
 
-  private advanceCheckpoint(slice: () => () => boolean): void {
+  private advanceCheckpoint(slice: Slice): void {
     const { checkpoints } = this;
     if (checkpoints.due) {
       this.stage();
       checkpoints.begin();
     }
-    const write = checkpoints.preparing ? checkpoints.prepare(slice()) : undefined;
+    const write = checkpoints.preparing ? checkpoints.prepare(slice(checkpoints.haste)) : undefined;
     if (write) this.follow(write);
   }
 }

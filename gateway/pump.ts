@@ -20,6 +20,7 @@ export class Pump {
 
   start(core: Core): void {
     this.core = core;
+    this.busyBeforeMs = busyMs();
     this.wake();
   }
 
@@ -37,8 +38,8 @@ export class Pump {
     this.woken = false;
     if (!this.core) return;
     const sliceMs = Math.max(LEAST_SLICE_MS, (busyMs() - this.busyBeforeMs) * BACKGROUND_SHARE);
-    const waitMs = this.core.turn(() => {
-      const until = performance.now() + sliceMs;
+    const waitMs = this.core.turn((haste) => {
+      const until = performance.now() + haste * sliceMs;
       return () => performance.now() < until;
     });
     this.busyBeforeMs = busyMs();

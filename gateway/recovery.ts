@@ -1,5 +1,4 @@
 import type { Engine } from "../rules/engine/engine.ts";
-import type { Track } from "../rules/engine/track.ts";
 import { trackOf } from "../rules/engine/track.ts";
 import type { Fields } from "../rules/reading.ts";
 import type { Announcer } from "./cab/announcer.ts";
@@ -8,14 +7,61 @@ import { readFrames } from "./store/frames.ts";
 import type { Note } from "./store/journal.ts";
 import type { Store } from "./store/store.ts";
 
+/** A reading's numbers in a `Stretch`. */
+const [TS, FLAGS, FROM, TO, UPTIME, NEXT, STRIDE] = [0, 1, 2, 3, 4, 5, 6];
+
+/**
+ * Readings of one journal file that came under one version of the site. They are taken a track at a time, which is
+ * nearly twice as fast as in their order of arrival: a track's state stays in the processor's cache.
+ */
+class Stretch {
+  private readonly file: Buffer;
+  private numbers: number[] = [];
+  private readonly tracks = new Map<string, { first: number; last: number }>();
+
+  constructor(file: Buffer) {
+    this.file = file;
+  }
+
+  add(name: string, ts: number, flags: number, json: Buffer, uptimeMs: number): void {
+    const { numbers } = this;
+    const at = numbers.length;
+    const from = json.byteOffset - this.file.byteOffset;
+    numbers.push(ts, flags, from, from + json.length, uptimeMs, -1);
+    const known = this.tracks.get(name);
+    if (known) known.last = numbers[known.last + NEXT] = at;
+    else this.tracks.set(name, { first: at, last: at });
+  }
+
+  /** Each reading meets the clock and the count of accepted readings as they were when it came. */
+  takeAgain(store: Store, engine: Engine, clock: Clock): void {
+    const { numbers, file } = this;
+    const [{ accepted }, { uptimeMs }] = [store, clock];
+    for (const [name, { first }] of this.tracks) {
+      const { kind, device } = trackOf(name);
+      const track = engine.registry.track(kind, device) ?? engine.registry.addTrack(kind, device);
+      for (let at = first; at >= 0; at = numbers[at + NEXT] as number) {
+        const [ts, flags] = [numbers[at + TS] as number, numbers[at + FLAGS] as number];
+        const json = file.subarray(numbers[at + FROM], numbers[at + TO]);
+        clock.uptimeMs = numbers[at + UPTIME] as number;
+        store.accepted = accepted + at / STRIDE;
+        store.keepReading(track.name, ts, flags, json);
+        engine.accept(track, { kind, device, ts, flags, fields: JSON.parse(json.toString()) as Fields });
+      }
+    }
+    store.accepted = accepted + numbers.length / STRIDE;
+    clock.uptimeMs = uptimeMs;
+    this.numbers = [];
+    this.tracks.clear();
+  }
+}
+
 /**
  * Takes an engine from the last checkpoint to the end of the journal, as if the readings were arriving again, and
  * leaves the clock running from the last time that was stored. Returns how many frames the disk had damaged.
  */
 export function recover(store: Store, engine: Engine, announcer: Announcer, clock: Clock): number {
   const { checkpoint, progress, versions, disk } = store;
-  const { registry } = engine;
-  const tracks = new Map<string, Track>();
   const last = {
     uptimeMs: Math.max(checkpoint.uptimeMs, progress.uptimeMs),
     wallMs: Math.max(checkpoint.wallMs, progress.wallMs),
@@ -23,41 +69,29 @@ export function recover(store: Store, engine: Engine, announcer: Announcer, cloc
   store.ledger.rollBack(checkpoint.epoch);
   if (checkpoint.epoch === 0) engine.siteChanged();
 
-  const trackNamed = (name: string): Track => {
-    const { kind, device } = trackOf(name);
-    const track = registry.track(kind, device) ?? registry.addTrack(kind, device);
-    tracks.set(name, track);
-    return track;
-  };
   let damaged = 0;
   for (const epoch of disk.journal.epochs().filter((each) => each >= checkpoint.epoch)) {
-    damaged += readFrames<Note>(disk.journal.read(epoch), {
+    const file = disk.journal.read(epoch);
+    const stretch = new Stretch(file);
+    damaged += readFrames<Note>(file, {
       stamp({ uptimeMs, wallMs }) {
         clock.uptimeMs = uptimeMs;
         last.uptimeMs = Math.max(last.uptimeMs, uptimeMs);
         last.wallMs = Math.max(last.wallMs, wallMs);
       },
-      reading(name, ts, flags, json) {
-        const track = tracks.get(name) ?? trackNamed(name);
-        store.keepReading(track.name, ts, flags, json);
-        engine.accept(track, {
-          kind: track.kind,
-          device: track.device,
-          ts,
-          flags,
-          fields: JSON.parse(json.toString()) as Fields,
-        });
-      },
+      reading: (name, ts, flags, json) => stretch.add(name, ts, flags, json, clock.uptimeMs),
       note(note) {
         if (note.type === "reject") store.keepReject(note.reject);
         else if (note.type === "retried") store.amend([note.key, undefined]);
         else if (note.type === "heard") announcer.heard(note.device, note.alert, note.atMs);
         else {
+          stretch.takeAgain(store, engine, clock);
           versions.current = versions.at(note.version);
           engine.siteChanged();
         }
       },
     });
+    stretch.takeAgain(store, engine, clock);
   }
   clock.start(last);
   return damaged;

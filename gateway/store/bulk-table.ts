@@ -7,7 +7,7 @@ import { type Change, LmdbTable } from "./table.ts";
 export const BULK_CHANGES = 4096;
 const SLICE_CHANGES = 256;
 /** Handing over gets this share of the time that other work takes, so that a flood cannot starve it. */
-const SHARE = 0.1;
+const SHARE = 0.25;
 
 /** A table whose large writes are made by another thread. LMDB takes a transaction's changes only all in one go. */
 export class BulkTable extends LmdbTable {

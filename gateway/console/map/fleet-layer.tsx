@@ -76,7 +76,10 @@ export function FleetLayer(fleet: Fleet & { choose(device: string): void }): Rea
   const positions = useMemo(() => vehicles.map(([, lon, lat]) => [lon, lat]), [vehicles]);
   const [view, setView] = useState(() => map.getBounds());
   const data = useMemo(() => collection(featuresOf(fleet, view)), [vehicles, levels, chosen, view]);
-  useEffect(() => map.on("moveend", () => setView(map.getBounds())).unsubscribe, [map]);
+  useEffect(() => {
+    const listener = map.on("moveend", () => setView(map.getBounds()));
+    return () => listener.unsubscribe();
+  }, [map]);
   useEffect(() => void map.addImage("arrow", arrow(), { pixelRatio: 2 }), [map]);
   useLayers("fleet", () => layersOf(dark), data);
   useFirstSight(positions);
