@@ -1,7 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { backlog } from "./cases/backlog.ts";
-import { catchUp, totals } from "./cases/cloud.ts";
+import { catchUp } from "./cases/catch-up.ts";
 import { backtest, feed } from "./cases/console.ts";
 import { disk } from "./cases/disk.ts";
 import { fences } from "./cases/fences.ts";
@@ -16,6 +16,7 @@ import { recovery } from "./cases/recovery.ts";
 import { replay, replayLarge } from "./cases/replay.ts";
 import { rules } from "./cases/rules.ts";
 import { soak } from "./cases/soak.ts";
+import { totals } from "./cases/totals.ts";
 import { type Benchmark, type Finding, figure, type Plan } from "./measure.ts";
 
 const BENCHMARKS: Record<string, Benchmark> = {

@@ -25,7 +25,7 @@ const OPENED_PACKAGES = [
 
 /** Flink's start scripts work these out. Here there are only its jars. */
 const TASK_MANAGER_RESOURCES = {
-  "taskmanager.numberOfTaskSlots": 4,
+  "taskmanager.numberOfTaskSlots": 6,
   "taskmanager.cpu.cores": 2,
   "taskmanager.memory.framework.heap.size": "128m",
   "taskmanager.memory.framework.off-heap.size": "128m",
