@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { keepLargeHeapSmall } from "./heap.ts";
+import { collectSeldom } from "./heap.ts";
 import { type RunOptions, runGateway } from "./run-gateway.ts";
 import { stopSignal } from "./stop-signal.ts";
 
@@ -29,7 +29,7 @@ export function register(program: Command): void {
 
 async function serve(dir: string, options: RunOptions): Promise<void> {
   const signal = stopSignal();
-  keepLargeHeapSmall();
+  collectSeldom();
   const running = await runGateway(dir, options);
   console.log(`Wayside is ready: ${running.broker.url} ${running.http.url}`);
   if (!signal.aborted) await once(signal, "abort");

@@ -9,6 +9,20 @@ interface Handle {
 /** Every socket reads into this, and what it got is copied out at once. */
 const incoming = Buffer.allocUnsafeSlow(64 * 1024);
 
+/** Not Node's own pool: LMDB's writes keep its slabs alive until a full collection, and so bring one on sooner. */
+const SLAB_BYTES = 8192;
+const slab = { bytes: Buffer.alloc(0), used: 0 };
+
+function copyOfIncoming(length: number): Buffer {
+  if (slab.used + length > slab.bytes.length) {
+    slab.bytes = Buffer.allocUnsafeSlow(Math.max(SLAB_BYTES, length));
+    slab.used = 0;
+  }
+  const from = slab.used;
+  slab.used += incoming.copy(slab.bytes, from, 0, length);
+  return slab.bytes.subarray(from, slab.used);
+}
+
 /**
  * The sockets that have been read in this turn of the event loop. They are dealt with together afterwards: a system
  * call between one reading and the next would push the code for them out of the processor's caches.
@@ -98,8 +112,7 @@ export class PlainSocket extends Socket {
   }
 
   #arrive(length: number): boolean {
-    const chunk = Buffer.allocUnsafe(length);
-    incoming.copy(chunk, 0, 0, length);
+    const chunk = copyOfIncoming(length);
     if (this.#unread) {
       // A second read in one turn does not wait, so that a flood is held back before more of it is read.
       this.#unread = Buffer.concat([this.#unread, chunk]);

@@ -44,7 +44,9 @@ export class FrameWriter {
 
   /** The frame of all entries so far. The writer is then empty. */
   finish({ uptimeMs, wallMs }: Stamp): Buffer {
-    const frame = Buffer.from(this.buffer.subarray(0, FRAME_HEAD + this.size));
+    // Outside Node's pool, whose slabs outlive what is in them.
+    const frame = Buffer.allocUnsafeSlow(FRAME_HEAD + this.size);
+    this.buffer.copy(frame);
     frame.writeUInt32LE(frame.length - 4, 0);
     frame.writeDoubleLE(uptimeMs, 8);
     frame.writeDoubleLE(wallMs, 16);

@@ -1,11 +1,15 @@
 import { MOVING_KMH, type Sample } from "../enrich/sample.ts";
+import { recordId } from "../records.ts";
 import type { Draft } from "./draft.ts";
 import { type Detector, type Emitter, URGENCY } from "./rule.ts";
 
 const HOUR_MS = 3_600_000;
 /** The speed assumed across a gap when the truck was not moving at both ends. */
 const GAP_SPEED_KMH = 60;
-/** Legs are cut on this grid, so that a late reading disturbs one leg and not all that follow. */
+/**
+ * Legs are cut on this grid, so that a late reading disturbs one leg and not all that follow. Each device's grid has a
+ * phase of its own, or a whole fleet would hand its legs on in the same second, ahead of any alarm.
+ */
 const CUT_MS = 5 * 60_000;
 const WAYPOINT_MS = 10_000;
 
@@ -29,6 +33,7 @@ export interface Leg {
 
 interface LegState {
   device: string;
+  phaseMs: number;
   last: { ts: number; speed: number; driver: string | null; lat: number | null; lon: number | null } | null;
   leg: Leg | null;
   /** The readings since a gap, while none has told how far the truck went in it: from when, and their own distance. */
@@ -114,7 +119,8 @@ export function legDetector(draft: Draft): Detector<LegState> {
     start(device, before) {
       const last = before && { ts: before.ts, speed: before.speed, ...before.place };
       const moving = last !== null && last.speed > movingKmh && scheduled(last.ts);
-      return { device, last, leg: moving ? begin(device, last.ts, last) : null, blind: null };
+      const phaseMs = Number.parseInt(recordId(device).slice(0, 8), 16) % CUT_MS;
+      return { device, phaseMs, last, leg: moving ? begin(device, last.ts, last) : null, blind: null };
     },
     step(state, sample, out) {
       if (filter && filter(sample) !== true) return;
@@ -132,7 +138,7 @@ export function legDetector(draft: Draft): Detector<LegState> {
         const km =
           leg.km === 0 && sample.movedKm > 0 && ts - last.ts < 60_000 ? sample.movedKm : (sample.distance ?? 0);
         if (ts > last.ts) lengthen(leg, ts - last.ts, km, sample);
-        const cut = Math.floor(ts / CUT_MS) !== Math.floor(leg.start / CUT_MS);
+        const cut = Math.floor((ts + state.phaseMs) / CUT_MS) !== Math.floor((leg.start + state.phaseMs) / CUT_MS);
         if (!moving || cut || driver !== leg.driver) seal(state, out);
         else out.changed(URGENCY.unseen);
       }

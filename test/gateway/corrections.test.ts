@@ -309,6 +309,21 @@ describe("a driver's fatigue", () => {
     assert.deepEqual([data.drivingSeconds, data.alarmAt], [130 * 60, iso(NOON - 10 * MINUTE)]);
   });
 
+  it("is not brought up to date for a whole fleet in the same second", async () => {
+    const world = await World.running({ "rules/a.json": { id: "tired", type: "fatigue", driving: { alarm: "4h" } } });
+    const { engine } = world.core;
+    const trucks = Array.from({ length: 100 }, (_, index) => `T${index}`);
+    const sealed = () => trucks.flatMap((truck) => engine.registry.track("truck", truck)?.sealed ?? []).length;
+    const counts = [0];
+    for (let second = 0; second <= 300; second += 10) {
+      for (const truck of trucks) world.submit("truck", truck, { ts: world.wallMs, speed: 60 });
+      await world.run(10_000);
+      counts.push(sealed());
+    }
+    assert.equal(counts.at(-1), trucks.length);
+    assert.ok(counts.every((count, index) => count - (counts[index - 1] ?? 0) <= 10));
+  });
+
   it("leaves the first truck when they punch in on another", async () => {
     const world = await running([speeding]);
     await world.send("T1", at(-3 * MINUTE, 50, { driver: "D7" }), at(0, 95));
