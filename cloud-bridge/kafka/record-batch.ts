@@ -14,7 +14,7 @@ export interface KeyedText {
 
 const CODECS = {
   none: { id: 0, compress: (bytes: Buffer) => bytes },
-  gzip: { id: 1, compress: (bytes: Buffer) => promisify(gzip)(bytes, { level: 1, chunkSize: 262_144 }) },
+  gzip: { id: 1, compress: (bytes: Buffer) => promisify(gzip)(bytes, { level: 1, chunkSize: 1024 + (bytes.length >> 2) }) },
   snappy: { id: 2, compress: (buffer: Buffer) => snappy().compress({ buffer }) },
 };
 
@@ -78,7 +78,7 @@ function writeVarint(bytes: Buffer, start: number, count: number): number {
 export function byPartition(messages: readonly KeyedText[], partitions: number): Map<number, KeyedText[]> {
   const groups = new Map<number, KeyedText[]>();
   for (const message of messages) {
-    const partition = partitions === 1 ? 0 : (murmur2(Buffer.from(message.key)) & 0x7fffffff) % partitions;
+    const partition = partitions === 1 ? 0 : (murmur2(message.key) & 0x7fffffff) % partitions;
     const group = groups.get(partition);
     if (group) group.push(message);
     else groups.set(partition, [message]);
@@ -86,15 +86,19 @@ export function byPartition(messages: readonly KeyedText[], partitions: number):
   return groups;
 }
 
-function murmur2(key: Buffer): number {
-  const mix = (value: number): number => Math.imul(value, 0x5bd1e995);
-  let hash = 0x9747b28c ^ key.length;
+const KEY_ROOM = Buffer.allocUnsafeSlow(1024);
+const mix = (value: number): number => Math.imul(value, 0x5bd1e995);
+
+function murmur2(text: string): number {
+  const key = 3 * text.length <= KEY_ROOM.length ? KEY_ROOM : Buffer.allocUnsafe(3 * text.length);
+  const length = key.write(text);
+  let hash = 0x9747b28c ^ length;
   let at = 0;
-  for (; at + 4 <= key.length; at += 4) {
+  for (; at + 4 <= length; at += 4) {
     const word = mix(key.readInt32LE(at));
     hash = mix(hash) ^ mix(word ^ (word >>> 24));
   }
-  if (at < key.length) hash = mix(hash ^ key.readUIntLE(at, key.length - at));
+  if (at < length) hash = mix(hash ^ key.readUIntLE(at, length - at));
   hash = mix(hash ^ (hash >>> 13));
   return hash ^ (hash >>> 15);
 }
