@@ -12,10 +12,26 @@ const SHARE = 0.25;
 /** A table whose large writes are made by another thread. LMDB takes a transaction's changes only all in one go. */
 export class BulkTable extends LmdbTable {
   private readonly path: string;
+  private writing: Promise<unknown> = Promise.resolve();
+  private closed = false;
 
   constructor(path: string) {
     super(path, false);
     this.path = path;
+  }
+
+  override async write(changes: Change[]): Promise<void> {
+    if (this.closed) throw new Error("the store is closed");
+    const written = super.write(changes);
+    this.writing = written.catch(() => {});
+    return written;
+  }
+
+  /** No thread may write once this has resolved, for the store's lock goes next. */
+  override async close(): Promise<void> {
+    this.closed = true;
+    await this.writing;
+    await super.close();
   }
 
   protected override async commit(changes: Change[]): Promise<void> {

@@ -38,6 +38,15 @@ describe("a table's large write", () => {
     assert.deepEqual(contents(table), stored(LARGE));
   });
 
+  it("ends before the table has closed, and none begins afterwards", async () => {
+    const [closing, writing] = [table, table.write(LARGE)];
+    await closing.close();
+    table = new LmdbTable(join(dir, "state"), true);
+    assert.equal(table.keys({ prefix: ["a"] }).length, LARGE.length);
+    await writing;
+    await assert.rejects(closing.write(LARGE), /closed/);
+  });
+
   it("changes nothing if a part of it fails, and can be made again", async () => {
     await assert.rejects(table.write([...LARGE, [["k".repeat(10_000)], "v"]]), /key size/i);
     await table.write([[["small"], "too"]]);
