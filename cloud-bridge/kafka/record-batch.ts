@@ -14,7 +14,10 @@ export interface KeyedText {
 
 const CODECS = {
   none: { id: 0, compress: (bytes: Buffer) => bytes },
-  gzip: { id: 1, compress: (bytes: Buffer) => promisify(gzip)(bytes, { level: 1, chunkSize: 1024 + (bytes.length >> 2) }) },
+  gzip: {
+    id: 1,
+    compress: (bytes: Buffer) => promisify(gzip)(bytes, { level: 1, chunkSize: 1024 + (bytes.length >> 2) }),
+  },
   snappy: { id: 2, compress: (buffer: Buffer) => snappy().compress({ buffer }) },
 };
 
