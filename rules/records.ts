@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { MINUTE_MS } from "./time/duration.ts";
 
 export const LEVELS = ["info", "warn", "alarm"] as const;
 export type Level = (typeof LEVELS)[number];
@@ -87,7 +88,6 @@ export function recordId(...identity: Scalar[]): string {
   return [hex.slice(0, 8), hex.slice(8, 16)].join("");
 }
 
-const MINUTE_MS = 60_000;
 const TWO_DIGITS = Array.from({ length: 100 }, (_, value) => String(value).padStart(2, "0"));
 /** The last day that `iso` was asked about, and its text up to the hour. */
 const lastDay = { number: Number.NaN, text: "" };

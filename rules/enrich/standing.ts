@@ -1,10 +1,11 @@
 import { distanceKm } from "../geo/distance.ts";
+import { HOUR_MS } from "../time/duration.ts";
 import { type Fix, MOVING_KMH } from "./sample.ts";
 
 /** Fixes of a standing truck wander this far. */
 export const DRIFT_KM = 0.05;
 /** A truck that is driving has gone further than that by now. */
-const SETTLED_MS = (3_600_000 * DRIFT_KM) / MOVING_KMH;
+const SETTLED_MS = (HOUR_MS * DRIFT_KM) / MOVING_KMH;
 
 /** The place that a device with no speed of its own has stayed near since `ts`. */
 export interface Anchor extends Fix {

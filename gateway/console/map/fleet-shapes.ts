@@ -3,7 +3,7 @@ import type { LngLatBounds, Map as MapLibre, Point } from "maplibre-gl";
 import type { Level } from "../../../rules/records.ts";
 import type { Whereabouts } from "../../api/devices.ts";
 import { INK } from "../theme.ts";
-import { featureOf } from "./style.ts";
+import { featureOf, lonNear } from "./style.ts";
 
 export interface Fleet {
   vehicles: Whereabouts[];
@@ -17,7 +17,7 @@ const CROWD = 300;
 const REACH_PIXELS = 12;
 
 /** From one longitude to another, the short way round. */
-const eastOf = (from: number, lon: number): number => lon - from - 360 * Math.round((lon - from) / 360);
+const eastOf = (from: number, lon: number): number => lonNear(from, lon) - from;
 
 /**
  * Those in view get a feature each, unless they are a crowd. The rest share one for each colour: handing 10,000 features

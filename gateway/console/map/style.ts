@@ -21,10 +21,13 @@ export function paletteOf(dark: boolean): Record<"sea" | "land" | "border" | "gr
     : { sea: "#cfe3f0", land: "#f6f5f1", border: "#c2c4c2", grid: "#e9e8e2", text: "#27313c" };
 }
 
+/** The same meridian as `lon`, within 180° of `near`. */
+export const lonNear = (near: number, lon: number): number => lon + 360 * Math.round((near - lon) / 360);
+
 /** Lets a line run on past ±180°, where it would otherwise jump across the whole map. */
 export function unwrapped(line: Position[]): Position[] {
   let previous = line[0]?.[0] ?? 0;
-  return line.map(([lon = 0, lat = 0]) => [(previous = lon + 360 * Math.round((previous - lon) / 360)), lat]);
+  return line.map(([lon = 0, lat = 0]) => [(previous = lonNear(previous, lon)), lat]);
 }
 
 let world: Promise<FeatureCollection> | undefined;
