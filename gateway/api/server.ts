@@ -1,8 +1,8 @@
 import { createServer, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import helmet from "@fastify/helmet";
 import swagger from "@fastify/swagger";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyServerFactory } from "fastify";
+import helmet from "helmet";
 import type { Logger } from "pino";
 import { LIMITS } from "../../rules/limits.ts";
 import { problemText, SiteError } from "../../rules/site/problems.ts";
@@ -108,7 +108,7 @@ function answerErrors(app: FastifyInstance, log: Logger): void {
 }
 
 async function addPlugins(app: FastifyInstance, ownCertificate: boolean): Promise<void> {
-  await app.register(helmet, {
+  const setHeaders = helmet({
     // With a certificate that the browser may not trust, HSTS would leave no way in.
     strictTransportSecurity: ownCertificate && { includeSubDomains: false },
     contentSecurityPolicy: {
@@ -122,6 +122,7 @@ async function addPlugins(app: FastifyInstance, ownCertificate: boolean): Promis
       },
     },
   });
+  app.addHook("onRequest", (request, reply, done) => setHeaders(request.raw, reply.raw, () => done()));
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -148,6 +149,8 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
   const app = fastify({
     serverFactory: serverFactory(inputs.tls),
     bodyLimit: LIMITS.packetBytes,
+    // The routes' schemas are our own, and to check them at each start would cost time and memory.
+    ajv: { customOptions: { meta: false, validateSchema: false, code: { optimize: false } } },
     routerOptions: { maxParamLength: LIMITS.topicBytes },
   });
   const routes: string[] = [];

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { run } from "../cli/process.ts";
 import { cleanUp, later, tempDir, until } from "../gateway/inputs/mqtt/rig.ts";
@@ -89,6 +89,22 @@ for (const [origin, makePackage] of Object.entries(PACKAGES)) {
       const [script] = /\/assets\/[^"]+\.js/.exec(await (await fetch(`${httpUrl}/cab`)).text())!;
       assert.equal((await fetch(httpUrl + script)).status, 200);
       assert.ok(existsSync(join(home, "node_modules/wayside/deploy/wayside.service")));
+    });
+
+    it("has a program for each thread and child process, and files that each load by themselves", async () => {
+      const folder = join(home, "node_modules/wayside/dist/cli");
+      const programs = readdirSync("gateway", { recursive: true, encoding: "utf8" })
+        .filter((path) => /-(thread|process)\.ts$/.test(path))
+        .filter((path) => /\bparentPort\b|\bprocess\.(argv|send)\b/.test(readFileSync(join("gateway", path), "utf8")))
+        .map((path) => `${basename(path, ".ts")}.js`);
+      assert.ok(programs.includes("bulk-thread.js") && programs.includes("backup-process.js"));
+      const files = readdirSync(folder);
+      assert.deepEqual(
+        programs.filter((name) => !files.includes(name)),
+        [],
+      );
+      for (const name of files.filter((each) => each !== "main.js" && !programs.includes(each)))
+        await succeed(home, process.execPath, join(folder, name));
     });
 
     it("replays a file", async () => {
