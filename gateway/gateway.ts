@@ -109,12 +109,13 @@ async function hold(
   const siteOptions = forServing(options.siteOptions, options);
   let found = await readFolder(dir, siteOptions);
   const data = dataFolder(dir);
-  hasStore(data);
+  const wasSound = hasStore(data);
   atStop(await lockStore(data));
+  const isKnown = hasStore(data, wasSound);
   if (finishSave(dir)) found = await readFolder(dir, siteOptions);
-  const credentials = openCredentials(data);
+  const credentials = openCredentials(data, isKnown);
   atStop(() => credentials.close());
-  const disk = openDisk(data);
+  const disk = openDisk(data, isKnown);
   atStop(() => closeDisk(disk));
   await upgradeStore(data, disk, (news) => log.info(news));
   const opening = chooseSite(found, new SiteVersionStore(disk.records), siteOptions);

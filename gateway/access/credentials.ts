@@ -300,10 +300,10 @@ export class Credentials {
 }
 
 /** `dataDir` is the site's `data` folder. */
-export function openCredentials(dataDir: string): Credentials {
+export function openCredentials(dataDir: string, isKnown = hasStore(dataDir)): Credentials {
   const dir = join(dataDir, "access");
   const signal = join(dir, CHANGE_SIGNAL);
-  const isNew = !hasStore(dataDir) && !existsSync(signal);
+  const isNew = !isKnown && !existsSync(signal);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   chmodSync(dataDir, 0o700);
   if (isNew) discardIfUnsound(lmdbFile(dir));

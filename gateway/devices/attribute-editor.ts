@@ -141,7 +141,7 @@ export class AttributeEditor {
   private lostImports(): (device: string, record: DeviceRecord) => boolean {
     const { losses, checkpoint, savedStates } = this.store;
     if (this.followed || !losses.has(checkpoint.epoch)) return () => false;
-    const known = new Set(Array.from(savedStates.all("track"), ({ name }) => trackOf(name).device));
+    const known = new Set(Array.from(savedStates.heads("track"), ({ name }) => trackOf(name).device));
     return (device, { file }) => file === null && !known.has(device);
   }
 

@@ -34,8 +34,7 @@ export function requireStore(dir: string): void {
 }
 
 /** For the one process that holds the store's lock. `upgradeStore` has to follow. */
-export function openDisk(dir: string): Disk & Record<"state" | "records", SizedTable> {
-  const known = hasStore(dir);
+export function openDisk(dir: string, known = hasStore(dir)): Disk & Record<"state" | "records", SizedTable> {
   const files = ["state", "records"].map((part) => lmdbFile(join(dir, part)));
   if (!known) for (const file of files) discardIfUnsound(file);
   // A restore that was killed has left a copy of a backup, which no erasure would reach.

@@ -46,8 +46,11 @@ function holdsData(dir: string): boolean {
   return ["state", "records"].some((part) => hasRows(lmdbFile(join(dir, part))));
 }
 
-/** Whether the folder holds a store. Throws if it, or the credentials beside it, cannot be trusted. */
-export function hasStore(dir: string): boolean {
+/**
+ * Whether the folder holds a store. Throws if it, or the credentials beside it, cannot be trusted. To read the tables'
+ * pages takes up to 0.1 s, which `wasSound` spares a caller that has just been told so.
+ */
+export function hasStore(dir: string, wasSound = false): boolean {
   if (existsSync(join(dir, RESTORING)))
     throw new Error(`A restore into ${dir} was interrupted. Run "wayside restore" again.`);
   // In this order, because a first start may be under way in another process.
@@ -64,7 +67,7 @@ export function hasStore(dir: string): boolean {
     return false;
   }
   checkFormat(Number(format), `The store in ${dir}`);
-  for (const part of ["state", "records", "access"] as const) checkTable(dir, part);
+  if (!wasSound) for (const part of ["state", "records", "access"] as const) checkTable(dir, part);
   const journal = join(dir, "journal");
   if (!existsSync(journal))
     throw damage(dir, journal, "is missing", "Or make that folder, to go on without the newest readings.");

@@ -211,7 +211,7 @@ export class Group implements KeyedState {
   }
 
   /** Takes the first item of its row, and returns when it is due. */
-  open([saved]: GroupRow, trackNamed: (name: string) => Track | undefined): number {
+  open(saved: SavedGroup, trackNamed: (name: string) => Track | undefined): number {
     this.seen = saved.seen;
     this.provisional = saved.provisional;
     this.floor = saved.floor;

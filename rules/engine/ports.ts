@@ -37,8 +37,8 @@ export type StateTable = "track" | "awake" | "asleep";
 
 /** One row for each track and each group. A row is a list of plain JSON values, and is copied on its way in and out. */
 export interface SavedStates {
-  /** As of the last checkpoint. */
-  all(table: StateTable): Iterable<{ name: string; value: unknown[] }>;
+  /** The first item of each row, as of the last checkpoint. */
+  heads(table: StateTable): Iterable<{ name: string; head: unknown }>;
   get(table: StateTable, name: string): unknown[] | undefined;
   /** Undefined removes the row. With `atCut` it is for the checkpoint that is being prepared, and otherwise for the next. */
   put(table: StateTable, name: string, value: readonly unknown[] | undefined, atCut: boolean): void;

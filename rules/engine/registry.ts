@@ -1,9 +1,9 @@
 import { LIMITS } from "../limits.ts";
-import { Group, type GroupOf, type GroupRow, type LoadGroup } from "./group.ts";
+import { Group, type GroupOf, type GroupRow, type LoadGroup, type SavedGroup } from "./group.ts";
 import { PageCache } from "./page-cache.ts";
 import type { EngineParts, SavedStates, StateTable } from "./ports.ts";
 import { TimerQueue } from "./queues.ts";
-import { Track, type TrackHome, type TrackRow, trackOf } from "./track.ts";
+import { type SavedHandle, Track, type TrackHome, type TrackRow, trackOf } from "./track.ts";
 import { forgetReaders } from "./attribute-readers.ts";
 
 /** The tracks and groups in memory, and their way to and from their rows. Only what has changed is written. */
@@ -53,13 +53,14 @@ export class Registry {
       return table && (savedStates.get(table, group.name) as GroupRow | undefined);
     };
     this.home = { siteVersions, attributes, seriesStore, gateway, load };
-    for (const { name, value } of savedStates.all("track")) {
+    for (const { name, head } of savedStates.heads("track")) {
       const { kind, device } = trackOf(name);
       const track = this.register(kind, device);
-      this.timers.set(track, track.open(value as TrackRow));
+      this.timers.set(track, track.open(head as SavedHandle));
       if (track.heard) this.heard += 1;
     }
-    for (const { name, value } of savedStates.all("awake")) this.watch(this.loadGroup("awake", name, value));
+    for (const { name, head } of savedStates.heads("awake"))
+      this.watch(this.loadGroup("awake", name, head as SavedGroup));
   }
 
   get loadedTracks(): number {
@@ -103,7 +104,7 @@ export class Registry {
   group(name: string): Group | undefined {
     const group = this.groups.get(name);
     const row = group ? undefined : this.rows.get("asleep", name);
-    return row === undefined ? group : this.loadGroup("asleep", name, row);
+    return row === undefined ? group : this.loadGroup("asleep", name, (row as GroupRow)[0]);
   }
 
   /** The name of every group, some of them twice. Checkpoints may come between one and the next. */
@@ -111,7 +112,7 @@ export class Registry {
     // A copy, since the caller may load more.
     const loaded = [...this.groups.keys()];
     yield* loaded;
-    for (const { name } of this.rows.all("asleep")) yield name;
+    for (const { name } of this.rows.heads("asleep")) yield name;
   }
 
   /** Has a group's clock sources tell it when their readings pass its deadline. */
@@ -206,10 +207,9 @@ export class Registry {
     return track;
   }
 
-  private loadGroup(table: StateTable, name: string, value: unknown[]): Group {
-    const row = value as GroupRow;
-    const group = new Group(name, row[0], this.loadState);
-    const dueAt = group.open(row, (track) => this.trackNamed(track));
+  private loadGroup(table: StateTable, name: string, saved: SavedGroup): Group {
+    const group = new Group(name, saved, this.loadState);
+    const dueAt = group.open(saved, (track) => this.trackNamed(track));
     group.storedIn = table;
     this.groups.set(name, group);
     if (group.awake) this.timers.set(group, dueAt);

@@ -306,7 +306,7 @@ export class Track implements KeyedState {
   }
 
   /** Takes the first item of its row, and returns when it is due. */
-  open([handle]: TrackRow): number {
+  open(handle: SavedHandle): number {
     [this.heard, this.newest, this.heardAt, , this.late, this.urgency, this.refreshedIn] = handle;
     this.keepPosition(handle[7]);
     this.elsewhere = handle[8] ?? false;

@@ -16,7 +16,7 @@ import { fixedAttributes } from "../site/attrs.ts";
 const SWEEP_MS = HOUR_MS;
 const SWEEP_READINGS = 1000;
 /** Every track stays loaded and no checkpoint is made, so there are no rows. */
-const NO_ROWS: SavedStates = { all: () => [], get: () => undefined, put() {} };
+const NO_ROWS: SavedStates = { heads: () => [], get: () => undefined, put() {} };
 
 /** A message, or one reading of it, that was not taken. */
 export interface Reject extends Omit<Rejection, "futureMs"> {

@@ -229,6 +229,14 @@ class RowReader {
     }
   };
 
+  /** The first item of a list that has one. */
+  head(): unknown {
+    const tag = this.byte();
+    if (tag === LIST) this.whole();
+    else if (tag <= SHORT_LIST || tag >= SHAPE) throw damaged();
+    return this.value();
+  }
+
   private ascii(): string {
     const text = this.text("latin1");
     if (this.texts.length < REPEATABLE) this.texts.push(text);
@@ -303,4 +311,9 @@ export function unpackRow(bytes: Buffer): unknown[] {
   const row = reader.value() as unknown[];
   if (reader.at !== bytes.length) throw damaged();
   return row;
+}
+
+/** The first item of a row. The rest is not read. */
+export function unpackHead(bytes: Buffer): unknown {
+  return bytes[0] === PACKED ? new RowReader(bytes, 1).head() : unpackRow(bytes)[0];
 }

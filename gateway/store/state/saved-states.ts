@@ -3,7 +3,7 @@ import { type Change, type Changes, scan, type Table } from "../lmdb/table.ts";
 import { STATES } from "../keys.ts";
 import { RowBuffer } from "./row-buffer.ts";
 import { sortedNames } from "./sorted-names.ts";
-import { packRow, unpackRow } from "./row-packing.ts";
+import { packRow, unpackHead, unpackRow } from "./row-packing.ts";
 
 type Layer = Record<StateTable, RowBuffer>;
 
@@ -26,9 +26,15 @@ export class LayeredStates implements SavedStates {
     return track.bytes + awake.bytes + asleep.bytes;
   }
 
+  /** As of the last checkpoint. */
   *all(table: StateTable): Generator<{ name: string; value: unknown[] }> {
     for (const { key, value } of scan(this.table, { prefix: [STATES, table] }))
       yield { name: key[2] as string, value: unpackRow(value) };
+  }
+
+  *heads(table: StateTable): Generator<{ name: string; head: unknown }> {
+    for (const { key, value } of scan(this.table, { prefix: [STATES, table] }))
+      yield { name: key[2] as string, head: unpackHead(value) };
   }
 
   get(table: StateTable, name: string): unknown[] | undefined {

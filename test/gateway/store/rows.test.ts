@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { Random } from "../../../devices-sim/random.ts";
 import { scan } from "../../../gateway/store/lmdb/table.ts";
 import { RowBuffer } from "../../../gateway/store/state/row-buffer.ts";
-import { packRow, unpackRow } from "../../../gateway/store/state/row-packing.ts";
+import { packRow, unpackHead, unpackRow } from "../../../gateway/store/state/row-packing.ts";
 import { SHAPES } from "../../../gateway/store/state/row-shapes.ts";
 import { World } from "../../simulation/world.ts";
 
@@ -61,6 +61,7 @@ describe("a packed row", () => {
     const rows = Array.from({ length: 1000 }, () => [anyValue(random, 3)]);
     for (const row of [...rows, ["é".repeat(100_000), rows]]) {
       const back = unpackRow(packRow(row));
+      if (row.length > 0) assert.deepEqual(unpackHead(packRow(row)), back[0]);
       assert.equal(JSON.stringify(back), JSON.stringify(row));
       assert.deepEqual(back, JSON.parse(JSON.stringify(row)));
     }
