@@ -16,6 +16,8 @@ const CABS = 1000;
 const READINGS = 2000;
 const EDITS = 400;
 const IN_FLIGHT = 8;
+/** Until the gateway has published the history's driving time, which it puts off for longer in a larger fleet. */
+const WARM_UP = { leastMs: 15_000, msATruck: 3 };
 const QUARTERS = [0, 1, 2, 3];
 
 /** Gives each truck of a range a route, at a steady rate. Every other edit is backdated. Returns how long each took. */
@@ -62,8 +64,7 @@ export async function attributes(plan: Plan): Promise<Finding[]> {
   }
   const idle = (): Promise<void> => sleep((1000 * quarter) / edits);
 
-  // A warm-up, in which the rows of the history are published.
-  await during(idle);
+  await during(() => sleep(WARM_UP.leastMs + WARM_UP.msATruck * trucks));
   const without: number[] = [];
   const withEdits: number[] = [];
   const costs: number[] = [];
