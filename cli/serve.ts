@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { haveV8GiveWay } from "../gateway/pipeline/priority.ts";
 import type { Engine } from "../rules/engine/index.ts";
 import { LIMITS } from "../rules/limits.ts";
 import { collectSeldom } from "./heap.ts";
@@ -31,6 +32,7 @@ export function register(program: Command): void {
 
 async function serve(dir: string, options: RunOptions): Promise<void> {
   const signal = stopSignal();
+  haveV8GiveWay();
   let engine: Engine | undefined;
   collectSeldom(() => (engine?.heardTracks ?? 0) > LIMITS.cachedTracks);
   const running = await runGateway(dir, options);

@@ -57,7 +57,7 @@ export class Checkpoints {
   }
 
   /**
-   * How many times the usual length a slice of preparation gets. It grows with the unsaved bytes, which bounds the work
+   * How many times the usual length a slice of a checkpoint's work gets. It grows with the unsaved bytes, which bounds the work
    * of a recovery; but slowly at first, so that under a steady load a checkpoint takes only the time that is spare.
    */
   get sliceFactor(): number {
@@ -76,7 +76,7 @@ export class Checkpoints {
   /** All outputs must have been staged. */
   begin(): void {
     this.begunAt = this.clock.uptimeMs;
-    this.current = { job: this.store.cut(this.engine), waiters: this.waiters.splice(0) };
+    this.current = { job: this.store.cut(this.engine, () => this.sliceFactor), waiters: this.waiters.splice(0) };
   }
 
   /** Works for as long as `more` allows. Returns the write, once that has begun. */

@@ -14,12 +14,8 @@ interface SlicePolicy {
 
 /** Acknowledgements stop when a checkpoint is late, so the work that leads to one has a share. Other work can wait. */
 export const SLICES = {
-  /** The engine's timers and rewinds, and preparing a checkpoint. */
+  /** The engine's timers and rewinds, and preparing a checkpoint and handing it to the thread that writes it. */
   core: { leastMs: 0.25, share: 0.25 },
-  /** Handing a checkpoint to the thread that writes it. */
-  bulkWrite: { leastMs: 0, share: 0.25 },
-  /** The same for a very large one. All that arrives meanwhile needs memory beside it. */
-  stagedWrite: { leastMs: 1, share: 1 },
   query: { leastMs: 2, share: 0 },
   /** All the queries of a `QueryQueue` together. */
   queue: { leastMs: 1, share: 0.1 },
@@ -46,12 +42,12 @@ class Slice {
     return performance.now() >= this.endsAt;
   }
 
-  /** Lets other work run, and begins the next slice. */
-  async renew(): Promise<void> {
+  /** Lets other work run, and begins the next slice, of `factor` times the usual length. */
+  async renew(factor = 1): Promise<void> {
     const pausedAt = performance.now();
     await nextTurn();
     const now = performance.now();
-    this.endsAt = now + sliceMs(this.policy, now - pausedAt);
+    this.endsAt = now + factor * sliceMs(this.policy, now - pausedAt);
   }
 }
 
@@ -60,11 +56,12 @@ export async function inSlices<T>(
   items: Iterable<T>,
   take: (item: T) => boolean | void,
   policy: SlicePolicy = SLICES.query,
+  factor?: () => number,
 ): Promise<void> {
   const slice = new Slice(policy, policy.leastMs);
   for (const item of items) {
     if (take(item) === false) return;
-    if (slice.over) await slice.renew();
+    if (slice.over) await slice.renew(factor?.());
   }
 }
 

@@ -183,7 +183,10 @@ export class Store {
    * Takes a checkpoint of this instant, at which all outputs must have been staged. The job prepares it in slices,
    * and returns the promise of its being stored.
    */
-  cut(engine: Pick<Engine, "checkpoint" | "checkpointStored" | "lags">): Generator<void, Promise<void>> {
+  cut(
+    engine: Pick<Engine, "checkpoint" | "checkpointStored" | "lags">,
+    haste?: () => number,
+  ): Generator<void, Promise<void>> {
     const { uptimeMs, wallMs } = this.clock;
     const epoch = this.journal.nextEpoch();
     this.revisionStore.beginEpoch(epoch);
@@ -218,7 +221,7 @@ export class Store {
     const commit = async (changes: Changes): Promise<void> => {
       await recorded;
       await this.faults.retry("checkpoint", async () => {
-        await this.disk.state.write(changes);
+        await this.disk.state.write(changes, haste);
         this.history.stored();
         this.seriesStore.stored();
         this.savedStates.stored();

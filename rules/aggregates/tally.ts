@@ -25,6 +25,13 @@ export function rounded(value: number): number {
   return Math.abs(value) < 1e15 ? Math.round(value * 1e6) / 1e6 + 0 : value;
 }
 
+/** V8 leaves room for four members inside an object that starts empty. A literal's later ones would be a jump away. */
+export function emptyTally(): Tally {
+  const tally = {} as Tally;
+  tally.n = 0;
+  return tally;
+}
+
 /** A longer list of distinct values gets an index, which stands beside it because a tally is plain JSON. */
 const SEARCHED_VALUES = 16;
 const indexes = new WeakMap<string[], Set<string>>();

@@ -1,4 +1,5 @@
 import { crc32 } from "node:zlib";
+import { viewOf } from "../byte-view.ts";
 
 /**
  * A journal file is a run of frames, each one batch and one sync:
@@ -20,8 +21,19 @@ export interface Stamp {
   wallMs: number;
 }
 
+/** As `buffer.write`, whose call into Node takes several times as long as a short name does here. */
+function writeName(buffer: Buffer, name: string, at: number): number {
+  for (let index = 0; index < name.length; index++) {
+    const code = name.charCodeAt(index);
+    if (code > 127) return buffer.write(name, at);
+    buffer[at + index] = code;
+  }
+  return name.length;
+}
+
 export class FrameWriter {
   private buffer = Buffer.allocUnsafe(START_BYTES);
+  private view = viewOf(this.buffer);
   /** Of the entries so far. */
   size = 0;
   readings = 0;
@@ -29,14 +41,14 @@ export class FrameWriter {
   reading(name: string, ts: number, flags: number, json: Uint8Array): void {
     // A character takes at most three bytes; what is left over is given back.
     const at = this.reserve(READING_HEAD + 3 * name.length + json.length);
-    const { buffer } = this;
-    const nameBytes = buffer.write(name, at + READING_HEAD);
+    const { buffer, view } = this;
+    const nameBytes = writeName(buffer, name, at + READING_HEAD);
     this.readings += 1;
     this.size -= 3 * name.length - nameBytes;
     buffer[at] = flags;
-    buffer.writeUInt16LE(nameBytes, at + 1);
-    buffer.writeUInt32LE(json.length, at + 3);
-    buffer.writeDoubleLE(ts, at + 7);
+    view.setUint16(at + 1, nameBytes, true);
+    view.setUint32(at + 3, json.length, true);
+    view.setFloat64(at + 7, ts, true);
     buffer.set(json, at + READING_HEAD + nameBytes);
   }
 
@@ -63,7 +75,10 @@ export class FrameWriter {
 
   private reserve(bytes: number): number {
     const at = FRAME_HEAD + this.size;
-    if (at + bytes > this.buffer.length) this.buffer = Buffer.concat([this.buffer], 2 * (at + bytes));
+    if (at + bytes > this.buffer.length) {
+      this.buffer = Buffer.concat([this.buffer], 2 * (at + bytes));
+      this.view = viewOf(this.buffer);
+    }
     this.size += bytes;
     return at;
   }

@@ -1,10 +1,7 @@
-import { once } from "node:events";
 import { statfsSync } from "node:fs";
-import type { Worker } from "node:worker_threads";
-import { inSlices, SLICES } from "../../pipeline/scheduler.ts";
-import { startThread } from "../../pipeline/thread.ts";
 import { STAGED } from "../keys.ts";
-import { batchesOf } from "./change-list.ts";
+import { BulkWriter } from "./bulk-writer.ts";
+import { hasDraft } from "./change-list.ts";
 import { applyStaged, readStaged, removeStagedFiles, type Staged, StagedFileDamaged } from "./staged-write.ts";
 import { type Changes, LmdbTable } from "./table.ts";
 
@@ -15,41 +12,11 @@ export const STAGED_CHANGES = 65_536;
 const SPARE_BYTES_A_CHANGE = 1024;
 /** With more changes than this, a smaller file is worth two more syncs. */
 const REUSING_CHANGES = 256;
-/** How many batches may wait for the thread. Each is a copy. */
-const WAITING_BATCHES = 32;
-/** The thread keeps nothing but the batch at hand. */
-const THREAD_LIMITS = { maxYoungGenerationSizeMb: 6 };
-
-/** What the thread is to do: write what it is sent in one of two ways, or finish a staged write. */
-export interface BulkWrite {
-  path: string;
-  way: "at once" | "staged" | Staged;
-}
-
-/** Sends the changes in batches, and null after the last. The thread answers each batch. */
-async function handOver(changes: Changes, thread: Worker): Promise<void> {
-  const batches = batchesOf(changes);
-  // A loop that is left early would end the generator itself.
-  const rest = { [Symbol.iterator]: () => ({ next: () => batches.next() }) };
-  let waiting = 0;
-  let isFull = false;
-  thread.on("message", () => (waiting -= 1));
-  const send = (batch: Buffer): boolean => {
-    thread.postMessage(batch);
-    isFull = ++waiting >= WAITING_BATCHES;
-    return !isFull;
-  };
-  do {
-    isFull = false;
-    await inSlices(rest, send, changes.length > STAGED_CHANGES ? SLICES.stagedWrite : SLICES.bulkWrite);
-    if (waiting >= WAITING_BATCHES) await once(thread, "message");
-  } while (isFull);
-  thread.postMessage(null);
-}
 
 /** A table whose large writes are made by another thread. LMDB takes a transaction's changes only all in one go. */
 export class BulkTable extends LmdbTable {
   private readonly path: string;
+  private readonly writer: BulkWriter;
   private writing: Promise<unknown> = Promise.resolve();
   private closed = false;
   /** The last staged write, until it has succeeded. */
@@ -59,6 +26,7 @@ export class BulkTable extends LmdbTable {
   constructor(path: string) {
     super(path, false);
     this.path = path;
+    this.writer = new BulkWriter(path);
     try {
       const staged = readStaged(this);
       if (staged) this.finish(staged);
@@ -70,9 +38,9 @@ export class BulkTable extends LmdbTable {
     }
   }
 
-  override async write(changes: Changes): Promise<void> {
+  override async write(changes: Changes, haste?: () => number): Promise<void> {
     if (this.closed) throw new Error("the store is closed");
-    const written = super.write(changes);
+    const written = super.write(changes, haste);
     this.writing = written.catch(() => {});
     return written;
   }
@@ -81,22 +49,24 @@ export class BulkTable extends LmdbTable {
   override async close(): Promise<void> {
     this.closed = true;
     await this.writing;
+    await this.writer.close();
     await super.close();
   }
 
-  protected override async commit(changes: Changes): Promise<void> {
+  protected override async commit(changes: Changes, haste?: () => number): Promise<void> {
     const isSame = changes === this.unfinished;
     if (this.unfinished) {
       const staged = this.staged();
-      if (staged) await this.inThread(staged);
+      if (staged) await this.writer.write(staged);
       this.unfinished = undefined;
       if (staged && isSame) return;
     }
     if (changes.length > REUSING_CHANGES && !isSame) await this.releaseFreedPages();
-    if (changes.length <= BULK_CHANGES) return super.commit(changes);
-    if (changes.length <= STAGED_CHANGES || !this.hasRoomToStage(changes)) return this.inThread("at once", changes);
+    if (changes.length <= BULK_CHANGES && !hasDraft(changes)) return super.commit(changes);
+    if (changes.length <= STAGED_CHANGES || !this.hasRoomToStage(changes))
+      return this.writer.write("at once", changes, haste);
     this.unfinished = changes;
-    await this.inThread("staged", changes);
+    await this.writer.write("staged", changes, haste);
     this.unfinished = undefined;
   }
 
@@ -126,16 +96,5 @@ export class BulkTable extends LmdbTable {
   private hasRoomToStage(changes: Changes): boolean {
     const { bavail, bsize } = statfsSync(this.path);
     return bavail * bsize > SPARE_BYTES_A_CHANGE * changes.length;
-  }
-
-  private async inThread(way: BulkWrite["way"], changes?: Changes): Promise<void> {
-    const thread = startThread("bulk-thread", import.meta.url, {
-      workerData: { path: this.path, way } satisfies BulkWrite,
-      resourceLimits: THREAD_LIMITS,
-    });
-    const ended = once(thread, "exit").then(([status]) => {
-      if (status !== 0) throw new Error(`its thread ended with status ${status}`);
-    });
-    await Promise.all([ended, changes && handOver(changes, thread)]);
   }
 }

@@ -2,6 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import type { Change, Changes, Key } from "./table.ts";
 
 const BATCH = { changes: 256, bytes: 64 * 1024 };
+const CHANGES_A_PAUSE = 16;
 const REMOVED = -1;
 
 const bytesOf = ([, value]: Change): number => (value === undefined ? REMOVED : Buffer.byteLength(value));
@@ -50,20 +51,32 @@ class Batcher {
   }
 }
 
-/** Each batch is packed when it is asked for. */
-export function* batchesOf(changes: Changes): Generator<Buffer> {
+export interface Batch {
+  bytes: Uint8Array;
+  /** Whether it is of the `draft` of some changes. */
+  isDraft: boolean;
+}
+
+/** Each batch is packed when it is asked for. Undefined is a place to pause. */
+export function* batchesOf(changes: Changes): Generator<Batch | undefined> {
   if (changes instanceof ChangeList) return yield* changes.batches();
+  const isDraft = changes.draft !== undefined;
   const batcher = new Batcher();
-  for (const change of changes) {
-    const batch = batcher.add(change);
-    if (batch) yield batch;
+  for (const change of changes.draft ?? changes) {
+    const bytes = batcher.add(change);
+    if (bytes || batcher.changes.length % CHANGES_A_PAUSE === 0) yield bytes && { bytes, isDraft };
   }
-  if (batcher.changes.length > 0) yield packBatch(batcher.take());
+  if (batcher.changes.length > 0) yield { bytes: packBatch(batcher.take()), isDraft };
+}
+
+export function hasDraft(changes: Changes): boolean {
+  return changes instanceof ChangeList ? changes.hasDraft : changes.draft !== undefined;
 }
 
 /** The changes of a large write, outside the JavaScript heap. There each would take several times its own size. */
 export class ChangeList implements Changes {
   length = 0;
+  hasDraft = false;
   private readonly parts: (Buffer | Changes)[] = [];
   private readonly recent = new Batcher();
 
@@ -76,6 +89,7 @@ export class ChangeList implements Changes {
   /** Adds changes without a copy. They must stay as they are until the write has ended. */
   include(changes: Changes): void {
     this.length += changes.length;
+    this.hasDraft ||= hasDraft(changes);
     this.parts.push(this.recent.take(), changes);
   }
 
@@ -83,7 +97,8 @@ export class ChangeList implements Changes {
     for (const part of [...this.parts, this.recent.changes]) yield* Buffer.isBuffer(part) ? unpackBatch(part) : part;
   }
 
-  *batches(): Generator<Buffer> {
-    for (const part of [...this.parts, this.recent.changes]) yield* Buffer.isBuffer(part) ? [part] : batchesOf(part);
+  *batches(): Generator<Batch | undefined> {
+    for (const part of [...this.parts, this.recent.changes])
+      yield* Buffer.isBuffer(part) ? [{ bytes: part, isDraft: false }] : batchesOf(part);
   }
 }

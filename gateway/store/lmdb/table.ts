@@ -14,6 +14,8 @@ export type Change = [key: Key, value: string | Buffer | undefined];
 export interface Changes extends Iterable<Change> {
   /** There are at least this many. */
   readonly length: number;
+  /** The same with a draft for each block of readings, for a writer that can finish those on another thread. */
+  readonly draft?: Iterable<Change>;
 }
 
 export interface Row {
@@ -37,8 +39,8 @@ export interface Table {
   get(key: Key): Buffer | undefined;
   rows(range: Range): Row[];
   keys(range: Range): Key[];
-  /** All or nothing; resolves once it is on disk. */
-  write(changes: Changes): Promise<void>;
+  /** All or nothing; resolves once it is on disk. `haste` says how many times its usual share of time it may take. */
+  write(changes: Changes, haste?: () => number): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -161,8 +163,8 @@ export class LmdbTable implements SizedTable {
     return keys;
   }
 
-  async write(changes: Changes): Promise<void> {
-    await this.commit(changes);
+  async write(changes: Changes, haste?: () => number): Promise<void> {
+    await this.commit(changes, haste);
     this.renew();
     noteMappedUse(changes.length);
   }
@@ -174,7 +176,7 @@ export class LmdbTable implements SizedTable {
     this.transaction = this.db.useReadTransaction();
   }
 
-  protected async commit(changes: Changes): Promise<void> {
+  protected async commit(changes: Changes, _haste?: () => number): Promise<void> {
     const { db } = this;
     try {
       await db.batch(() => {

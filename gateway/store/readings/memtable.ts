@@ -1,5 +1,6 @@
 import { STORED_FLAGS } from "../../../rules/reading.ts";
 import { partitionPoint } from "../../../rules/sorted.ts";
+import { viewOf } from "../byte-view.ts";
 import type { Block, Stored } from "./block.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -11,41 +12,44 @@ const NOWHERE = -1;
 /** Readings, packed outside the JavaScript heap so that the collector has nothing to trace. */
 class Arena {
   private readonly chunks: Buffer[] = [];
+  private readonly views: DataView[] = [];
   private chunk = Buffer.alloc(0);
+  private view = viewOf(this.chunk);
   private used = 0;
 
   add(ts: number, flags: number, json: Uint8Array, before: number): number {
     if (this.used + HEAD_BYTES + json.length > this.chunk.length) {
       this.chunk = Buffer.allocUnsafeSlow(Math.max(CHUNK_BYTES, HEAD_BYTES + json.length));
       this.chunks.push(this.chunk);
+      this.views.push((this.view = viewOf(this.chunk)));
       this.used = 0;
     }
-    const { chunk, used } = this;
-    chunk.writeDoubleLE(ts, used);
-    chunk.writeDoubleLE(before, used + 8);
-    chunk.writeUInt32LE(json.length * 4 + flags, used + 16);
+    const { chunk, view, used } = this;
+    view.setFloat64(used, ts, true);
+    view.setFloat64(used + 8, before, true);
+    view.setUint32(used + 16, json.length * 4 + flags, true);
     chunk.set(json, used + HEAD_BYTES);
     this.used += HEAD_BYTES + json.length;
     return (this.chunks.length - 1) * CHUNK_BYTES + used;
   }
 
   timeAt(place: number): number {
-    return this.chunkOf(place).readDoubleLE(place % CHUNK_BYTES);
+    return this.viewAt(place).getFloat64(place % CHUNK_BYTES, true);
   }
 
   before(place: number): number {
-    return this.chunkOf(place).readDoubleLE((place % CHUNK_BYTES) + 8);
+    return this.viewAt(place).getFloat64((place % CHUNK_BYTES) + 8, true);
   }
 
   get(place: number): Stored {
-    const chunk = this.chunkOf(place);
+    const chunk = this.chunks[Math.floor(place / CHUNK_BYTES)] as Buffer;
     const from = (place % CHUNK_BYTES) + HEAD_BYTES;
-    const head = chunk.readUInt32LE(from - 4);
+    const head = this.viewAt(place).getUint32(from - 4, true);
     return { flags: head & 3, json: chunk.subarray(from, from + (head >>> 2)) };
   }
 
-  private chunkOf(place: number): Buffer {
-    return this.chunks[Math.floor(place / CHUNK_BYTES)] as Buffer;
+  private viewAt(place: number): DataView {
+    return this.views[Math.floor(place / CHUNK_BYTES)] as DataView;
   }
 }
 

@@ -1,4 +1,5 @@
-import { type Block, decodeBlock, encodeBlock, joinBlocks } from "../readings/block.ts";
+import type { Block } from "../readings/block.ts";
+import { draftBlock, finished } from "../readings/block-draft.ts";
 import type { Stamp } from "../journal/frames.ts";
 import type { BlockKey } from "../readings/history.ts";
 import type { Reject } from "../journal/journal.ts";
@@ -11,8 +12,8 @@ import { sortedNames } from "./sorted-names.ts";
 /** Blocks smaller than this are joined once a track has this many readings in them. */
 const SMALL_BLOCK = 48;
 const KEYS_PER_ARRIVAL = 256;
-/** The blocks of more tracks than this are packed while they are written, and so are never all in memory. */
-export const STREAMED_TRACKS = 32_768;
+/** More readings than this are encoded while they are written, which another thread can do. */
+export const STREAMED_BYTES = 1024 * 1024;
 
 /** What the state table holds: everything in the journal's files before `epoch`. */
 export interface Checkpoint extends Stamp {
@@ -85,7 +86,7 @@ export class CheckpointWriter {
     }
     const tracks = yield* sortedNames(cut.memtable.tracks());
     const blocks = this.blockChanges(cut, tracks);
-    if (tracks.length > STREAMED_TRACKS) changes.include(blocks);
+    if (cut.memtable.bytes > STREAMED_BYTES) changes.include(blocks);
     else {
       for (const change of blocks) {
         changes.push(change);
@@ -120,7 +121,7 @@ export class CheckpointWriter {
       joins.set(serial, keys);
       return stored;
     };
-    function* changes(): Generator<Change> {
+    function* draft(): Generator<Change> {
       let serial = 0;
       const written: BlockKey[] = [];
       const listWritten = (): Change => {
@@ -131,17 +132,33 @@ export class CheckpointWriter {
       for (const track of tracks) {
         for (const run of memtable.blocksOf(track, false)) {
           const joined = joinedBy(serial, track, run);
-          const block = joined.length === 0 ? run : joinBlocks([...joined.map(([, bytes]) => decodeBlock(bytes)), run]);
-          const { times } = block;
+          const { times } = run;
           const key: BlockKey = [BLOCKS, track, times.at(-1) ?? 0, times[0] ?? 0, times.length, epoch, serial++];
+          for (const [[, , lastMs, firstMs, count]] of joined) {
+            key[2] = Math.max(key[2], lastMs);
+            key[3] = Math.min(key[3], firstMs);
+            key[4] += count;
+          }
           for (const [old] of joined) yield [old, undefined];
-          yield [key, encodeBlock(block)];
+          yield [
+            key,
+            draftBlock(
+              joined.map(([, bytes]) => bytes),
+              run,
+            ),
+          ];
           if (written.push(key) === KEYS_PER_ARRIVAL) yield listWritten();
         }
       }
       if (written.length > 0 || (serial === 0 && cut.rejects.length > 0)) yield listWritten();
     }
-    return { length: tracks.length, [Symbol.iterator]: changes };
+    return {
+      length: tracks.length,
+      draft: { [Symbol.iterator]: draft },
+      *[Symbol.iterator](): Generator<Change> {
+        for (const change of draft()) yield finished(change);
+      },
+    };
   }
 
   /** A device that reports seldom has few readings at each checkpoint, and those compress only together. */

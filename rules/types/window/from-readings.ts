@@ -1,4 +1,4 @@
-import { addValue, mergeTally } from "../../aggregates/tally.ts";
+import { addValue, emptyTally, mergeTally } from "../../aggregates/tally.ts";
 import { type Accrual, accrualsOf, accruedSince } from "../../enrich/accrual.ts";
 import { atSpeed, drivenSpan } from "../../enrich/hindsight.ts";
 import { MOVING_KMH, type Sample } from "../../enrich/sample.ts";
@@ -58,7 +58,7 @@ export function paneDetector(terms: WindowTerms): Detector<PaneState> {
   const accrues = accruing.some(Boolean);
   const watches = measures.map((measure) => terms.watched.includes(measure));
   const isSliced = terms.watched.length > 0;
-  const noTallies = (): Tally[] => measures.map(() => ({ n: 0 }));
+  const noTallies = (): Tally[] => measures.map(emptyTally);
   const keyOf = (sample: Sample): string => (byDevice ? "own" : JSON.stringify(groupOf(sample)));
   const groupNamed = (device: string, key: string): Scalar[] => (byDevice ? [device] : (JSON.parse(key) as Scalar[]));
 

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BULK_CHANGES, BulkTable } from "../../../gateway/store/lmdb/bulk-table.ts";
+import { BULK_CHANGES, BulkTable, STAGED_CHANGES } from "../../../gateway/store/lmdb/bulk-table.ts";
 import { ChangeList } from "../../../gateway/store/lmdb/change-list.ts";
 import { type Change, LmdbTable, scan, type Table } from "../../../gateway/store/lmdb/table.ts";
 
@@ -68,6 +68,28 @@ describe("a table's large write", () => {
     assert.equal(table.keys({ prefix: ["a"] }).length, LARGE.length);
     await writing;
     await assert.rejects(closing.write(LARGE), /closed/);
+  });
+
+  for (const length of [BULK_CHANGES + 1, STAGED_CHANGES + 1]) {
+    it(`changes nothing if ${length} changes cannot be read to their end, and takes the next write`, async () => {
+      function* broken(): Generator<Change> {
+        yield* LARGE;
+        throw new Error("unreadable");
+      }
+      await assert.rejects(table.write({ length, [Symbol.iterator]: broken }), /unreadable/);
+      assert.deepEqual(table.keys({ prefix: [] }), [["old"]]);
+      await table.write([...LARGE, [["old"], undefined]]);
+      assert.deepEqual(contents(table), stored(LARGE));
+    });
+  }
+
+  it("makes one write after another on the same thread", async () => {
+    let threads = 0;
+    const count = () => (threads += 1);
+    process.on("worker", count);
+    for (const prefix of "abc") await table.write(LARGE.map(([[, index], value]) => [[prefix, index], value]));
+    process.off("worker", count);
+    assert.deepEqual([threads, table.keys({ prefix: [] }).length], [1, 3 * LARGE.length + 1]);
   });
 
   it("changes nothing if a part of it fails, and can be made again", async () => {

@@ -2,11 +2,12 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Random } from "../../../devices-sim/random.ts";
 import { BulkTable } from "../../../gateway/store/lmdb/bulk-table.ts";
-import { scan } from "../../../gateway/store/lmdb/table.ts";
+import { LmdbTable, scan } from "../../../gateway/store/lmdb/table.ts";
 import { decodeBlock } from "../../../gateway/store/readings/block.ts";
 import { Memtable } from "../../../gateway/store/readings/memtable.ts";
-import { CheckpointWriter, STREAMED_TRACKS } from "../../../gateway/store/state/checkpoint.ts";
+import { CheckpointWriter, STREAMED_BYTES } from "../../../gateway/store/state/checkpoint.ts";
 import { MemoryDisk } from "../../simulation/memory-disk.ts";
 
 function* nothing() {
@@ -37,10 +38,11 @@ describe("a large fleet's checkpoint", () => {
     const dir = mkdtempSync(join(tmpdir(), "wayside-"));
     const table = new BulkTable(join(dir, "state"));
     const writer = new CheckpointWriter(table);
-    const tracks = Array.from({ length: STREAMED_TRACKS + 1 }, (_, index) => `T${index}`);
+    const tracks = Array.from({ length: 8192 }, (_, index) => `T${index}`);
+    const jsonOf = (track: string, epoch: number) => `"${track} ${epoch}"`.padEnd(STREAMED_BYTES / tracks.length + 1);
     for (const epoch of [1, 2]) {
       const memtable = new Memtable();
-      for (const track of tracks) memtable.add(track, epoch, 0, Buffer.from(`"${track} ${epoch}"`));
+      for (const track of tracks) memtable.add(track, epoch, 0, Buffer.from(jsonOf(track, epoch)));
       const changes = changesOf(writer, epoch, memtable);
       const keys = () => Array.from(changes, ([key]) => key.join()).join();
       if (epoch === 2) assert.ok(keys() === keys());
@@ -52,10 +54,41 @@ describe("a large fleet's checkpoint", () => {
     rmSync(dir, { recursive: true });
     assert.deepEqual(
       readings,
-      tracks.toSorted().flatMap((track) => [`"${track} 1"`, `"${track} 2"`]),
+      tracks.toSorted().flatMap((track) => [jsonOf(track, 1), jsonOf(track, 2)]),
     );
     const joined = blocks.filter(({ times }) => times.length === 2).length;
     assert.ok(joined > 0 && joined < tracks.length / 40, `${joined} were joined`);
+  });
+});
+
+describe("blocks that another thread finishes", () => {
+  it("are those of the main thread, and their keys have the span and the count of their readings", async function () {
+    this.timeout(120_000);
+    const dir = mkdtempSync(join(tmpdir(), "wayside-"));
+    const tables = [new BulkTable(join(dir, "state")), new LmdbTable(join(dir, "direct"), false)];
+    const writers = tables.map((table) => new CheckpointWriter(table));
+    const random = new Random(7);
+    for (let epoch = 1; epoch <= 5; epoch++) {
+      const memtable = new Memtable();
+      while (memtable.bytes <= STREAMED_BYTES) {
+        const track = Math.floor(400 * random.next() ** 3);
+        const json = JSON.stringify({ speed: random.between(-9, 99), note: "né".repeat(random.between(0, 150)) });
+        memtable.add(`T${track}`, Math.floor(random.between(-1e4, 1e12)), track % 4, Buffer.from(json));
+      }
+      for (const [index, table] of tables.entries()) await table.write(changesOf(writers[index], epoch, memtable));
+    }
+    const [threaded, direct] = tables.map((table) => [...scan(table, { prefix: ["b"] })]);
+    for (const table of tables) await table.close();
+    rmSync(dir, { recursive: true });
+    assert.deepEqual(threaded, direct);
+    const spans = threaded
+      .map(({ value }) => decodeBlock(value).times)
+      .map((times) => [times.at(-1), times[0], times.length]);
+    assert.deepEqual(
+      threaded.map(({ key }) => key.slice(2, 5)),
+      spans,
+    );
+    assert.ok(threaded.length < 4 * 400, `${threaded.length} blocks, so few were joined`);
   });
 });
 
