@@ -7,14 +7,19 @@ function growBy(percent: number): void {
   setFlagsFromString(`--heap-growing-percent=${percent}`);
 }
 
+/** V8 would see that what the first readings made lives long, and put that of every later one among the old objects too. */
+function keepNewObjectsYoung(): void {
+  setFlagsFromString("--no-allocation-site-pretenuring");
+}
+
 export function keepHeapSmall(): void {
+  keepNewObjectsYoung();
   growBy(50);
 }
 
 /** A full collection delays alerts, so a gateway spends memory on having few until its heap or its fleet is large. */
 export function collectSeldom(isFleetLarge: () => boolean): void {
-  // V8 would see that the first tracks' state lives long, and put that of each passing track among the old objects too.
-  setFlagsFromString("--no-allocation-site-pretenuring");
+  keepNewObjectsYoung();
   growBy(150);
   setInterval(() => (isFleetLarge() || getHeapStatistics().used_heap_size > LARGE_BYTES) && growBy(15), 1000).unref();
 }

@@ -1,8 +1,8 @@
 import { type Fields, fieldKeys, type Reading, setField } from "../../rules/reading.ts";
 import { type Track, TrackNumbers } from "./track-numbers.ts";
 
-/** With the links, 48 MiB: about 20 readings from each of 50,000 meters. What is never written costs no memory. */
-const CELLS = 5 * 2 ** 20;
+/** With the links, 58 MiB: about 24 readings from each of 50,000 meters. What is never written costs no memory. */
+const CELLS = 6 * 2 ** 20;
 
 /** The cells of a reading, before one for each of its fields. */
 const TS = 0;

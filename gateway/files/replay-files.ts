@@ -7,9 +7,9 @@ import type { Counts } from "./replay-thread.ts";
 import type { RuleThread } from "./rule-thread.ts";
 
 /** A batch ends after this many pieces of a file however few cells it uses, since its texts may be long. */
-const MOST_PIECES = 512;
+const MOST_PIECES = 640;
 /** The first batches are small, so that the rules start early. */
-const FIRST_PIECES = 32;
+const FIRST_PIECES = 64;
 
 /** Runs a site's rules over recorded files, on a thread that has its order. Rows are checked as a gateway checks messages. */
 export async function replayFiles(
@@ -45,7 +45,7 @@ async function pass(site: Site, files: RowFiles, thread: RuleThread, notes: File
     async () => {
       if (++pieces < limit && !packer.isFull) return;
       pieces = 0;
-      limit = Math.min(4 * limit, MOST_PIECES);
+      limit = Math.min(2 * limit, MOST_PIECES);
       await thread.deliver(false);
     },
   );

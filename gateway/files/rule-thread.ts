@@ -6,6 +6,9 @@ import { startThread } from "../pipeline/thread.ts";
 import { Packer } from "./batch.ts";
 import type { Delivery, News, Order } from "./replay-thread.ts";
 
+/** Nearly all that the rules make for a reading is dropped at once, so more room for it gains no time. */
+const THREAD_LIMITS = { maxYoungGenerationSizeMb: 12 };
+
 /** This side of `replay-thread.ts`. The thread loads its code at once, and then waits for its order. */
 export class RuleThread {
   readonly packer = new Packer();
@@ -16,7 +19,7 @@ export class RuleThread {
   private readonly ended: Promise<unknown>;
 
   constructor() {
-    this.worker = startThread("replay-thread", import.meta.url, { stdout: true });
+    this.worker = startThread("replay-thread", import.meta.url, { stdout: true, resourceLimits: THREAD_LIMITS });
     this.messages = on(this.worker, "message");
     this.ended = awaitedLater(once(this.worker, "exit"));
     this.news = this.listen();
