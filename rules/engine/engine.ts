@@ -2,36 +2,29 @@ import { instantsOf } from "../enrich/instant.ts";
 import { compareReadings, FLAGS, ORDER, type Reading, STORED_FLAGS } from "../reading.ts";
 import { URGENCY } from "../compile/rule.ts";
 import { type Job, WorkQueue } from "./queues.ts";
-import { readingsPerSnapshot } from "./replay-sources.ts";
 import { CatchUpQueue } from "./catch-up-queue.ts";
+import { leaveBehind } from "./falling-behind.ts";
+import { FleetPasses } from "./fleet-passes.ts";
 import { FleetQuality } from "./fleet-quality.ts";
 import { Group } from "./group.ts";
 import { Collector } from "./outputs.ts";
 import type { EngineParts } from "./ports.ts";
 import { OutputRouter } from "./output-router.ts";
+import { mergeAt, publishAt, TIMER_MS } from "./publishing.ts";
 import { Refresher } from "./refresher.ts";
 import { Registry } from "./registry.ts";
 import { Roaming } from "./roaming/roaming.ts";
 import { stepOtherReadings } from "./roaming/other-readings.ts";
 import type { Stage } from "./shares.ts";
 import type { Track } from "./track.ts";
-import { thinSnapshots } from "./thinning.ts";
-import { putSnapshot, spanning } from "./keyed-state.ts";
+import { snapshotIfDue } from "./snapshots.ts";
+import { spanning } from "./keyed-state.ts";
 import { forgetReaders, readersOf } from "./attribute-readers.ts";
 
 /** Late readings that come within this time of each other cause one rewind. */
 const COALESCE_MS = 100;
-/** How often a track that is reporting is looked at, and how often at most a window's rows are refreshed. */
-const TIMER_MS = 1000;
-/** A running total is published once its device has paused this long, and otherwise at this age. */
-const PAUSE_MS = 1500;
-const TOTALS_MS = 30_000;
-const ROWS_MS_A_DEVICE = 2;
-/** What no record waits for is published less often still in a fleet of over 10,000. */
-const UNSEEN_MS_A_DEVICE = 3;
 /** A track with early readings is looked at this often, because the gateway's clock may step. */
 const EARLY_TIMER_MS = 60_000;
-const CALENDAR_STEP_MS = 2000;
 const EARLY_PAGE = 256;
 /** A part that begins this long before a time can raise an event after it, as a leg of driving does. */
 const LONGEST_PART_MS = 3_600_000;
@@ -54,6 +47,7 @@ export class LiveEngine {
   readonly roaming: Roaming;
   readonly catchUps: CatchUpQueue;
   private readonly refresher: Refresher;
+  private readonly passes: FleetPasses;
   /** The listed ids of the rules that have taken more than their share, in each stage. */
   private readonly behind: Record<Stage, ReadonlySet<string>>;
   private readonly out: Collector;
@@ -62,12 +56,6 @@ export class LiveEngine {
   private readonly chores = new WorkQueue<Track | Group>();
   private readonly rewinds = new WorkQueue<Job>();
   private turn = 0;
-  /** The time less the uptime, when the timers were last set by it. */
-  private calendarOffsetMs = Number.NEGATIVE_INFINITY;
-  /** How many passes over the fleet after an edit have not ended. */
-  private following = 0;
-  /** The groups that count their members, and are not merged until those passes have ended. */
-  private readonly held = new Set<Group>();
   /** While set, nothing waits for a better moment. */
   private hurried = false;
   /** Set while a track is taken back to a time, which the groups that go by its clock have to follow. */
@@ -79,6 +67,7 @@ export class LiveEngine {
     this.roaming = new Roaming(this);
     this.router = new OutputRouter(parts, this.registry, this.roaming, (owner, time) => this.changedAt(owner, time));
     this.refresher = new Refresher(parts, this.registry, this.router, this.roaming, (group) => this.outdate(group));
+    this.passes = new FleetPasses(parts, this.registry, this.refresher);
     this.out = new Collector(parts.siteVersions.current, parts.attributes, false, parts.gauges);
     this.out.skips = this.skips;
     this.behind = parts.gauges?.shares.behind ?? { detector: new Set(), merger: new Set() };
@@ -90,7 +79,7 @@ export class LiveEngine {
   /** The uptime at which there is next something to do. */
   get nextAt(): number {
     const queued = this.urgent.size + this.chores.size + this.rewinds.size > 0 || this.refresher.backfills.ready;
-    if (queued || this.calendarMoved) return 0;
+    if (queued || this.passes.calendarMoved) return 0;
     return Math.min(this.registry.timers.nextAt, this.parts.clock.uptimeMs + this.catchUps.waitMs);
   }
 
@@ -131,7 +120,7 @@ export class LiveEngine {
       this.registry.timers.set(track, this.parts.clock.uptimeMs);
     } else if (ts >= track.earlyFrom) this.judgeEarly(track, ts);
     else {
-      this.snapshotIfDue(track);
+      snapshotIfDue(this.parts.seriesStore, track);
       // A recovery does not repeat the timer of an early reading, so it cannot tell whether this one was passed on.
       this.step(track, reading, 0, Number.isFinite(track.earlyFrom));
     }
@@ -145,7 +134,7 @@ export class LiveEngine {
       this.await(kind, device, current.sinceMs, current.uptimeMs);
       this.registry.trim();
     }
-    this.rewinds.add(this.followSite());
+    this.followSite();
   }
 
   /** Rewinds a device whose attributes have changed in the past, and else refreshes it. */
@@ -202,7 +191,7 @@ export class LiveEngine {
 
   private workWhile(more: () => boolean): boolean {
     const { backfills } = this.refresher;
-    if (this.calendarMoved) this.rewinds.add(this.followCalendar());
+    if (this.passes.calendarMoved) this.rewinds.add(this.passes.followCalendar((group) => this.outdate(group)));
     do {
       const due = this.registry.timers.takeDue((owner) => this.registry.edit(owner));
       if (due) this.onTimer(due);
@@ -223,7 +212,7 @@ export class LiveEngine {
     this.hurried = true;
     this.catchUps.allowanceMs = HURRIED_CATCH_UP_MS;
     this.refresher.backfills.allowance = HURRIED_BACKFILLS;
-    this.rewinds.add(this.followSite());
+    this.followSite();
     for (const track of this.registry.tracks()) if (track.late || track.awaited) this.chores.add(track);
     for (const group of this.registry.groups.values()) if (group.stale) this.chores.add(group);
     this.work(() => true);
@@ -238,66 +227,8 @@ export class LiveEngine {
     if (job) this.advance(job);
   }
 
-  /** Saves a track's state where a rewind can start from it. */
-  snapshot(track: Track): void {
-    const state = track.processor.save();
-    putSnapshot(this.parts.seriesStore, track, { time: track.newest, state, final: track.final });
-    track.final = [];
-    track.page.sinceSnapshot = 0;
-    track.page.snapshotEvery = readingsPerSnapshot(state.length);
-  }
-
-  /** Refreshes the tracks whose provisional outputs are of an earlier version of the site, a track at a time. */
-  private followSite(): Job {
-    this.following += 1;
-    return this.refreshOutdated();
-  }
-
-  private *refreshOutdated(): Job {
-    const { current } = this.parts.siteVersions;
-    for (const track of this.registry.tracks()) {
-      // A later edit has a job of its own.
-      if (this.parts.siteVersions.current !== current) break;
-      if (track.refreshedIn !== current.version) {
-        this.registry.edit(track);
-        this.refresher.refreshTrack(track, false);
-      }
-      yield;
-    }
-    this.following -= 1;
-    if (this.following > 0) return;
-    for (const group of this.held) this.chores.add(group);
-    this.held.clear();
-  }
-
-  /** Timers run by uptime, so those for a calendar time are wrong after a start, or after the clock has stepped. */
-  private get calendarMoved(): boolean {
-    const { siteVersions, clock } = this.parts;
-    if (siteVersions.current.calendarKinds.size === 0) return false;
-    return Math.abs(clock.floorMs - clock.uptimeMs - this.calendarOffsetMs) > CALENDAR_STEP_MS;
-  }
-
-  private followCalendar(): Job {
-    const { siteVersions, clock } = this.parts;
-    const offsetMs = clock.floorMs - clock.uptimeMs;
-    // A step back can also undo what a timer has decided.
-    const isBack = offsetMs < this.calendarOffsetMs;
-    this.calendarOffsetMs = offsetMs;
-    const { calendarKinds } = siteVersions.current;
-    const isTimed = ({ kind, dueAt }: Track): boolean => calendarKinds.has(kind) && (isBack || Number.isFinite(dueAt));
-    return this.refreshEach(isTimed);
-  }
-
-  private *refreshEach(isWanted: (track: Track) => boolean): Job {
-    for (const track of this.registry.tracks()) {
-      if (isWanted(track)) {
-        this.registry.edit(track);
-        this.refresher.refreshTrack(track, false);
-      }
-      for (const group of track.watchers)
-        if (this.parts.siteVersions.current.rules.get(group.rule)?.byCalendar) this.outdate(group);
-      yield;
-    }
+  private followSite(): void {
+    this.rewinds.add(this.passes.followSite((group) => this.chores.add(group)));
   }
 
   /** Begins to wait for a listed device, unless it has reported or is waited for already. */
@@ -336,12 +267,6 @@ export class LiveEngine {
     }
   }
 
-  private snapshotIfDue(track: Track): void {
-    if (track.page.sinceSnapshot < (track.page.snapshotEvery ||= readingsPerSnapshot(0))) return;
-    thinSnapshots(this.parts.seriesStore, track);
-    this.snapshot(track);
-  }
-
   /** Judges the stored readings that wait, up to a time. */
   private judgeEarly(track: Track, throughMs: number): void {
     const { history, siteVersions } = this.parts;
@@ -352,7 +277,7 @@ export class LiveEngine {
       const instants = [...instantsOf(judged, siteVersions.current.site.kinds.get(track.kind))];
       for (const [index, reading] of instants.entries()) {
         nth = index > 0 && compareReadings(instants[index - 1] as Reading, reading) === 0 ? nth + 1 : 0;
-        if (reading.ts > track.newest) this.snapshotIfDue(track);
+        if (reading.ts > track.newest) snapshotIfDue(this.parts.seriesStore, track);
         this.step(track, reading, nth, true);
       }
       this.findEarly(track, page.at(-1)?.ts ?? throughMs);
@@ -388,7 +313,7 @@ export class LiveEngine {
     const { siteVersions, engineOutput, clock } = this.parts;
     const { current } = siteVersions;
     const { versions } = track;
-    if (this.behind.detector.size > 0) this.leaveBehind(track, reading.ts);
+    if (this.behind.detector.size > 0) leaveBehind(this.parts, this.catchUps, track, reading.ts);
     if (versions[versions.length - 1]?.[1] !== current.version) {
       this.refresher.backfills.follow(track);
       track.page.versions = versions.concat([[reading.ts, current.version]]);
@@ -416,32 +341,6 @@ export class LiveEngine {
     this.registry.timers.set(track, clock.uptimeMs + TIMER_MS);
   }
 
-  /**
-   * Has the rules that have taken more than their share leave out a track's readings from `nextMs` on. Without it, a
-   * refresh is at hand, and they leave that out too if their outputs are known.
-   */
-  private leaveBehind(track: Track, nextMs?: number): void {
-    const { siteVersions, clock } = this.parts;
-    const { page, processor } = track;
-    const fromMs = nextMs ?? track.newest + 1;
-    // No snapshot can lie between two readings of one time.
-    if (processor.ts !== null && fromMs <= track.newest) return;
-    for (const { listedId: rule } of processor.rulesAt(siteVersions.current, fromMs)) {
-      if (!this.behind.detector.has(rule) || track.lags?.some((lag) => lag.rule === rule)) continue;
-      const outputs = track.provisional.length === 0 ? [] : track.slowOutputs?.get(rule);
-      if (!outputs && nextMs === undefined) continue;
-      if (page.sinceSnapshot > 0) this.snapshot(track);
-      track.lags = [...(track.lags ?? []), { rule, fromMs, sinceAt: clock.uptimeMs }];
-      this.catchUps.add(rule, track, clock.uptimeMs);
-      // Known outputs stay as they were last emitted. The next step emits any others once more.
-      if (!outputs) continue;
-      const own = new Set(outputs);
-      track.final = track.final.concat(track.provisional.filter((address) => own.has(address)));
-      track.provisional = track.provisional.filter((address) => !own.has(address));
-      processor.dropState(rule);
-    }
-  }
-
   /** Has a track judged again, since what is known of its time on other gateways has changed from a time on. */
   review(track: Track, fromMs = Number.POSITIVE_INFINITY): void {
     this.registry.edit(track);
@@ -463,7 +362,7 @@ export class LiveEngine {
     this.registry.edit(group);
     group.stale = true;
     group.seen = Math.min(group.seen, this.backTo);
-    const at = group.freshAt + Math.max(TIMER_MS, this.rowsMs / 4);
+    const at = mergeAt(group, this.registry.heard);
     if (!group.debounced) this.urgent.add(group);
     else if (this.hurried || at <= this.parts.clock.uptimeMs) this.chores.add(group);
     else this.registry.timers.set(group, at);
@@ -484,9 +383,9 @@ export class LiveEngine {
       this.urgent.add(owner);
       return;
     }
-    const publishAt = this.publishAt(owner);
-    if (publishAt <= uptimeMs) this.chores.add(owner);
-    timers.set(owner, Math.min(deadlineAt, publishAt > uptimeMs ? publishAt : Number.POSITIVE_INFINITY));
+    const dueAt = publishAt(owner, this.registry.heard);
+    if (dueAt <= uptimeMs) this.chores.add(owner);
+    timers.set(owner, Math.min(deadlineAt, dueAt > uptimeMs ? dueAt : Number.POSITIVE_INFINITY));
   }
 
   /** The uptime at which the clock alone next changes what a track's rules find. */
@@ -499,7 +398,7 @@ export class LiveEngine {
   /** The timer that follows each reading mostly just sets a later one. A track is not loaded again for that. */
   private skipIdleTimer(track: Track): void {
     if (track.late || Number.isFinite(track.earlyFrom)) return;
-    this.registry.timers.postpone(track, Math.min(this.deadlineAt(track), this.publishAt(track)));
+    this.registry.timers.postpone(track, Math.min(this.deadlineAt(track), publishAt(track, this.registry.heard)));
   }
 
   /** An early reading is judged when its device's clock or the gateway's reaches it. */
@@ -509,22 +408,6 @@ export class LiveEngine {
     this.judgeEarly(track, nowMs);
     if (Number.isFinite(track.earlyFrom))
       this.registry.timers.set(track, uptimeMs + Math.min(EARLY_TIMER_MS, track.earlyFrom - nowMs));
-  }
-
-  /** When what has changed in a track's live outputs is to be published. */
-  private publishAt(track: Track): number {
-    const { urgency, heardAt } = track;
-    const { staleAt } = track.page;
-    if (urgency === URGENCY.none) return Number.POSITIVE_INFINITY;
-    if (urgency === URGENCY.now) return 0;
-    if (urgency === URGENCY.soon) return staleAt + this.rowsMs;
-    if (track.awaited) return Math.min(staleAt + TOTALS_MS, heardAt + PAUSE_MS);
-    return staleAt + Math.max(TOTALS_MS, this.registry.heard * UNSEEN_MS_A_DEVICE);
-  }
-
-  /** How often open rows are refreshed: less often in a large fleet, which could otherwise do nothing else. */
-  private get rowsMs(): number {
-    return Math.min(TOTALS_MS, Math.max(TIMER_MS, this.registry.heard * ROWS_MS_A_DEVICE));
   }
 
   /** Refreshes a track or a group, or begins its rewind. */
@@ -548,7 +431,7 @@ export class LiveEngine {
       if (this.behind.merger.has(rule)) return this.catchUps.add(rule, owner, clock.uptimeMs);
     } else if (this.behind.detector.size > 0 && owner.heard && !owner.removed && !owner.late && !owner.rewinding) {
       this.registry.edit(owner);
-      this.leaveBehind(owner);
+      leaveBehind(this.parts, this.catchUps, owner);
     }
     this.refresh(owner);
   }
@@ -565,7 +448,7 @@ export class LiveEngine {
   private *merge(group: Group, isSliced: boolean): Job {
     const { siteVersions, gauges } = this.parts;
     const rule = siteVersions.current.rules.get(group.rule);
-    if (this.following > 0 && rule?.merger?.members) return void this.held.add(group);
+    if (rule?.merger?.members && this.passes.holds(group)) return;
     if (group.rewinding) return;
     const job = this.refresher.mergeGroup(group, isSliced);
     if (!gauges) return yield* job;

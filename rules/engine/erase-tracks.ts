@@ -1,4 +1,5 @@
 import { URGENCY } from "../compile/rule.ts";
+import { takeSnapshot } from "./snapshots.ts";
 import { type DriverState, enrichDriver } from "../enrich/driver.ts";
 import { Sample } from "../enrich/sample.ts";
 import type { Subject } from "../erasure/subject.ts";
@@ -76,7 +77,7 @@ export function* eraseDriverTracks(engine: LiveEngine, driver: Subject, readings
     remove();
     registry.edit(track);
     track.processor = track.processor.without(driver);
-    engine.snapshot(track);
+    takeSnapshot(engine.parts.seriesStore, track);
     settleFloor(engine, track, track.newest);
     track.urgency = URGENCY.now;
     engine.refresh(track);

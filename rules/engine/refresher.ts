@@ -7,7 +7,7 @@ import type { Roaming } from "./roaming/roaming.ts";
 import { BackfillQueue } from "./backfill-queue.ts";
 import { CatchUp } from "./catch-up.ts";
 import type { Lag } from "./lag.ts";
-import { dropLagSnapshot } from "./thinning.ts";
+import { dropLagSnapshot } from "./snapshots.ts";
 import { ViewTimer } from "./view-timer.ts";
 import type { Job } from "./queues.ts";
 import { GroupReplaySource, TrackReplaySource } from "./replay-sources.ts";

@@ -5,6 +5,12 @@ import type { SiteVersion } from "./site-version.ts";
 
 const changes = new WeakMap<SiteVersion, WeakMap<SiteVersion, SiteChange>>();
 
+/** Whether a rule with no groups keeps its state over an edit, because what it gathers from readings is the same. */
+export function goesOnAs(before: Rule | undefined, after: Rule): boolean {
+  if (after.merger || !after.backfill || before?.id !== after.id) return false;
+  return before.backfill?.basis === after.backfill.basis;
+}
+
 /** What carries over from one version of the site to a later one. All tracks that make that move share it. */
 export class SiteChange {
   readonly fences: FenceRenames;
@@ -26,7 +32,7 @@ export class SiteChange {
   /** The rule that goes on with an old rule's state: it detects the same, though its fences may have new names. */
   heirOf(old: Rule): Rule | undefined {
     const rule = this.rules.get(old.id);
-    if (!rule || rule.digest === old.digest) return rule;
+    if (!rule || rule.digest === old.digest || goesOnAs(old, rule)) return rule;
     if (!this.heirs.has(old)) {
       // A group's state goes by the digest, so a rule that has groups cannot go on under another.
       const same = !rule.merger && old.digestAs(withRenamedFences(old.spec, this.fences)) === rule.digest;

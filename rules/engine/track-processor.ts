@@ -1,13 +1,7 @@
-import { circuitOf, sumCircuits } from "../enrich/circuits.ts";
-import { enrichDriver, type DriverAssignments } from "../enrich/driver.ts";
-import { enrichMeter } from "../enrich/energy.ts";
-import { enrichFuel } from "../enrich/fuel.ts";
-import { enrichHeld } from "../enrich/held.ts";
-import { enrichMotion, startMotion } from "../enrich/motion.ts";
-import { gapOf, notePace, startPace } from "../enrich/pace.ts";
-import { enrichPhases } from "../enrich/phases.ts";
-import { type Memory, MOVING_KMH, numberIn, type Place, Sample } from "../enrich/sample.ts";
-import type { Screen } from "../enrich/screen.ts";
+import type { DriverAssignments } from "../enrich/driver.ts";
+import { enrich, type KindTerms, NO_KIND } from "../enrich/enrich.ts";
+import { startPace } from "../enrich/pace.ts";
+import type { Memory, Place, Sample } from "../enrich/sample.ts";
 import { eraseFromEnrichment } from "../erasure/enrichment.ts";
 import type { Subject } from "../erasure/subject.ts";
 import type { Reading } from "../reading.ts";
@@ -18,8 +12,8 @@ import type { Detector, Rule } from "../compile/rule.ts";
 import { migrated } from "../compile/rule-state.ts";
 import { type Backfill, emitBackfills, stepBackfills } from "./backfill.ts";
 import { BEHIND, BEHIND_TEXT, type Lag } from "./lag.ts";
-import { SiteChange } from "./site-change.ts";
-import type { Collector, Custody, Output } from "./outputs.ts";
+import { goesOnAs, SiteChange } from "./site-change.ts";
+import type { Collector, Custody } from "./outputs.ts";
 import {
   enrichmentFrom,
   type Handover,
@@ -49,12 +43,6 @@ export interface TrackIdentity {
   readonly backfills?: readonly Backfill[];
   readonly itinerary?: Itinerary | null;
   readonly lags?: readonly Lag[] | undefined;
-}
-
-/** Whether a rule with no groups keeps its state over an edit, because what it gathers from readings is the same. */
-function goesOnAs(before: Rule | undefined, after: Rule): boolean {
-  if (after.merger || !after.backfill || before?.id !== after.id) return false;
-  return before.backfill?.basis === after.backfill.basis;
 }
 
 /** How the rules are looked at while time passes. */
@@ -88,10 +76,7 @@ export class TrackProcessor implements Custody {
   /** The rows that `attrs` is from, and the revision of all attributes at which those were last seen to be current. */
   private rows = NO_ROWS;
   private revision = -1;
-  private screen: Screen | undefined = undefined;
-  private maxGapMs = 0;
-  private paced = false;
-  private hold: readonly string[] = [];
+  private kind: KindTerms = NO_KIND;
 
   /** `saved` is what `save` gave, or a copy of what `saved` gave. */
   constructor(track: TrackIdentity, siteVersions: SiteVersions, saved?: string | TrackState) {
@@ -230,7 +215,7 @@ export class TrackProcessor implements Custody {
     if (ts - (state.ts ?? ts) > CLOCK_SET_MS) this.startAfresh(out);
     if (siteVersion !== this.siteVersion || !this.attrsHoldAt(ts)) this.change(siteVersion, ts, out);
     out.siteVersion = siteVersion;
-    const sample = this.enrich(reading, out.outputs);
+    const sample = enrich(state, reading, this.attrs, this.kind, this.track, out.outputs);
     const { rules, memos } = this.plan;
     const { lags } = this.track;
     let timedFrom = out.gauges?.sample();
@@ -270,7 +255,7 @@ export class TrackProcessor implements Custody {
     const { ts } = reading;
     if (ts - (this.state.ts ?? ts) > CLOCK_SET_MS) this.forgetPast();
     if (siteVersion !== this.siteVersion || !this.attrsHoldAt(ts)) this.bind(siteVersion, ts);
-    const sample = this.enrich(reading, []);
+    const sample = enrich(this.state, reading, this.attrs, this.kind, this.track, []);
     this.state.ts = ts;
     return sample;
   }
@@ -424,38 +409,6 @@ export class TrackProcessor implements Custody {
     return copy;
   }
 
-  private enrich(reading: Reading, outputs: Output[]): Sample {
-    const { state, paced } = this;
-    const sample = new Sample(reading, this.attrs, state.memories);
-    this.screen?.apply(sample);
-    const { ts, fields } = sample;
-    const elapsedMs = ts - (state.ts ?? ts);
-    sample.elapsed = elapsedMs / 1000;
-    if (paced && elapsedMs > 0) notePace(state.pace, elapsedMs, this.maxGapMs);
-    const maxGapMs = (sample.maxGapMs = paced ? gapOf(state.pace, this.maxGapMs) : this.maxGapMs);
-    if (state.motion || fields.lat !== undefined || fields.speed !== undefined || fields.odometer !== undefined) {
-      enrichMotion((state.motion ??= startMotion()), sample, elapsedMs, this.maxGapMs);
-      if (sample.heldSpeed !== undefined) state.pace.wasMoving = sample.heldSpeed > MOVING_KMH;
-    }
-    sample.nextGapMs = paced ? gapOf(state.pace, this.maxGapMs) : maxGapMs;
-    if (state.driver || fields.driver !== undefined) {
-      state.driver ??= { name: null, namedAt: 0, named: false };
-      const claims = enrichDriver(state.driver, sample, this.track.assignments, maxGapMs);
-      if (claims && sample.driver !== null && !reading.foreign)
-        outputs.push({ type: "punch", driver: sample.driver, time: ts });
-    }
-    sample.fuelFromMs = state.fuel?.ts;
-    const litres = numberIn(fields.fuel);
-    if (state.fuel || litres !== undefined) state.fuel = enrichFuel(state.fuel, sample, litres ?? 0);
-    if (reading.kind === "meter") state.phases = enrichPhases(state.phases, sample);
-    const circuit = circuitOf(state, sample);
-    // The first circuit is all that many devices have, and is counted where a meter without circuits is.
-    if (fields.kwh !== undefined || fields.kw !== undefined) enrichMeter(circuit?.number ? circuit : state, sample);
-    if (circuit) sumCircuits(state.circuits!, circuit, sample);
-    if (state.held || this.hold.length > 0) state.held = enrichHeld(state.held, sample, this.hold);
-    return sample;
-  }
-
   private remember(memos: Plan["memos"], sample: Sample): void {
     for (let index = 0; index < memos.length; index++) {
       // While a truck runs without a fix, `prev(speed)` stays what it was, so that reports count its driving.
@@ -508,10 +461,7 @@ export class TrackProcessor implements Custody {
     this.siteVersion = siteVersion;
     this.attrs = attrs;
     this.attrsUntilMs = untilMs;
-    this.screen = siteVersion.site.kinds.get(kind)?.screen;
-    this.maxGapMs = siteVersion.site.kinds.get(kind)?.maxGapMs ?? 0;
-    this.paced = siteVersion.site.kinds.get(kind)?.paced ?? false;
-    this.hold = siteVersion.site.kinds.get(kind)?.hold ?? [];
+    this.kind = siteVersion.site.kinds.get(kind) ?? NO_KIND;
     this.plan = siteVersion.planFor(kind, device, attrs);
     if (savedRules && !isPlanOf(this.plan, savedRules)) {
       this.plan = siteVersion.planOf(savedRules);
@@ -535,10 +485,9 @@ export class TrackProcessor implements Custody {
     const digests = new Set(this.plan.rules.map(({ digest }) => digest));
     const kept = new Map<string, unknown>();
     for (const [index, rule] of before.rules.entries()) {
-      const { id, listedId, detector } = rule;
+      const { listedId, detector } = rule;
       const own = state.rules[index];
-      const namesake = siteVersion.rules.get(id);
-      const heir = namesake && goesOnAs(rule, namesake) ? namesake : change.heirOf(rule);
+      const heir = change.heirOf(rule);
       if (heir && digests.has(heir.digest)) {
         if (own !== BEHIND) detector.followFences?.(own, change.fences);
         kept.set(heir.digest, own);

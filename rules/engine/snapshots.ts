@@ -7,6 +7,21 @@ const KEEP_ONE_IN = 8;
 /** Snapshots further apart than this are all kept: retention can only forget a track up to a snapshot. */
 const DENSE_MS = 3_600_000;
 
+/** Saves a track's state where a rewind can start from it. */
+export function takeSnapshot(seriesStore: SeriesStore, track: Track): void {
+  const state = track.processor.save();
+  putSnapshot(seriesStore, track, { time: track.newest, state, final: track.final });
+  track.final = [];
+  track.page.sinceSnapshot = 0;
+  track.page.snapshotEvery = readingsPerSnapshot(state.length);
+}
+
+export function snapshotIfDue(seriesStore: SeriesStore, track: Track): void {
+  if (track.page.sinceSnapshot < (track.page.snapshotEvery ||= readingsPerSnapshot(0))) return;
+  thinSnapshots(seriesStore, track);
+  takeSnapshot(seriesStore, track);
+}
+
 /** Whether a rule that is behind goes on from a snapshot. */
 function isStartOfLag({ lags }: Track, { time }: Snapshot, next: Snapshot | undefined): boolean {
   return lags?.some(({ fromMs }) => time < fromMs && fromMs <= (next?.time ?? fromMs)) ?? false;
@@ -16,7 +31,7 @@ function isStartOfLag({ lags }: Track, { time }: Snapshot, next: Snapshot | unde
  * Most late readings are only a little late, so a track needs close snapshots at its end alone, and older ones would take
  * more disk than its readings. To be called before a new snapshot is made.
  */
-export function thinSnapshots(seriesStore: SeriesStore, track: Track): void {
+function thinSnapshots(seriesStore: SeriesStore, track: Track): void {
   if (track.rewinding) return;
   const last = snapshotBefore(seriesStore, track, track.newest);
   const older = last && snapshotBefore(seriesStore, track, last.time);
