@@ -125,6 +125,7 @@ export function fileReport(out: { write(text: string): unknown; isTTY?: boolean 
       if (out.isTTY) toClear = CLEAR_LINE;
     },
     finish() {
+      progressAt = Number.POSITIVE_INFINITY;
       write(badRows > SHOWN_BAD_ROWS ? `${badRows - SHOWN_BAD_ROWS} more rows were rejected.\n` : "");
     },
   };
