@@ -1,4 +1,5 @@
-import { isAbsolute } from "node:path";
+import { chmodSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { defineConfig } from "rolldown";
 
 // The command is built as a few files, because Node takes a fifth of a second longer to load its many modules one by one.
@@ -18,4 +19,6 @@ export default defineConfig({
   // Libraries stay in node_modules, where users can update them.
   external: (id) => !id.startsWith(".") && !isAbsolute(id),
   output: { dir: "dist/cli", cleanDir: true, chunkFileNames: "[name]-[hash].js", comments: false },
+  // `npm link` makes the command executable only once, and each build makes a new file.
+  plugins: [{ name: "executable", writeBundle: ({ dir }) => chmodSync(join(dir as string, "main.js"), 0o755) }],
 });

@@ -47,6 +47,18 @@ const PACKAGES = {
   },
 };
 
+describe("built in a checkout", () => {
+  after(cleanUp);
+
+  it("is a command that a link can run without another install", async () => {
+    const dir = copyOfSources();
+    symlinkSync(resolve("node_modules"), join(dir, "node_modules"));
+    await succeed(dir, resolve("node_modules/.bin/rolldown"), "-c");
+    const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+    assert.equal(await succeed(dir, join(dir, "dist/cli/main.js"), "--version"), `${version}\n`);
+  });
+});
+
 for (const [origin, makePackage] of Object.entries(PACKAGES)) {
   describe(`installed from ${origin}`, function () {
     this.timeout(900_000);
