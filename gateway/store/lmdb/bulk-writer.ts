@@ -31,10 +31,7 @@ export class BulkWriter {
 
   async write(way: Way, changes?: Changes, haste = (): number => 1): Promise<void> {
     clearTimeout(this.idleTimer);
-    const thread = (this.thread ??= startThread("bulk-thread", import.meta.url, {
-      workerData: this.path,
-      resourceLimits: THREAD_LIMITS,
-    }));
+    const thread = (this.thread ??= this.start());
     thread.ref();
     thread.postMessage({ way } satisfies ToThread);
     const ended = new AbortController();
@@ -42,7 +39,8 @@ export class BulkWriter {
     const handedOver = changes && handOver(changes, haste, thread, ended.signal);
     const failures = (await Promise.allSettled([handedOver, written])).filter((each) => each.status === "rejected");
     if (failures[0]) {
-      await this.close();
+      this.thread = undefined;
+      await thread.terminate();
       throw failures[0].reason;
     }
     thread.unref();
@@ -55,6 +53,18 @@ export class BulkWriter {
     clearTimeout(this.idleTimer);
     this.thread = undefined;
     await thread?.terminate();
+  }
+
+  /** A thread that ends between two writes has lost nothing, and the next write starts another. */
+  private start(): Worker {
+    const thread = startThread("bulk-thread", import.meta.url, {
+      workerData: this.path,
+      resourceLimits: THREAD_LIMITS,
+    });
+    const forget = (): void => {
+      if (this.thread === thread) this.thread = undefined;
+    };
+    return thread.on("error", forget).on("exit", forget);
   }
 }
 

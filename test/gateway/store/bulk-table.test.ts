@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -90,6 +91,13 @@ describe("a table's large write", () => {
     for (const prefix of "abc") await table.write(LARGE.map(([[, index], value]) => [[prefix, index], value]));
     process.off("worker", count);
     assert.deepEqual([threads, table.keys({ prefix: [] }).length], [1, 3 * LARGE.length + 1]);
+  });
+
+  it("starts another thread if the one that waited for it has ended", async () => {
+    const [[thread]] = await Promise.all([once(process, "worker"), table.write(LARGE)]);
+    await thread.terminate();
+    await table.write([...LARGE, [["old"], undefined]]);
+    assert.deepEqual(contents(table), stored(LARGE));
   });
 
   it("changes nothing if a part of it fails, and can be made again", async () => {
