@@ -20,9 +20,18 @@ export function giveWay(thread = 0): void {
   }
 }
 
+/** None where the system has no `/proc`, or a sandbox hides it. */
+function threadIds(): number[] {
+  try {
+    return readdirSync("/proc/self/task").map(Number);
+  } catch {
+    return [];
+  }
+}
+
 /** The same for the threads that work for V8. */
 export function haveV8GiveWay(): void {
   const order = (thread: number): number => (thread - process.pid + MOST_IDS) % MOST_IDS;
-  const threads = (IS_LINUX ? readdirSync("/proc/self/task") : []).map(Number).sort((a, b) => order(a) - order(b));
+  const threads = threadIds().sort((a, b) => order(a) - order(b));
   for (const thread of threads.slice(V8_THREADS.first, V8_THREADS.end)) giveWay(thread);
 }
