@@ -13,6 +13,16 @@ export default defineConfig({
   root,
   cacheDir: "../../.cache/vite",
   logLevel: "warn",
+  plugins: [
+    {
+      // Vite would only warn, and put an empty module in its place, with which the page fails once it is opened.
+      name: "nothing-of-node",
+      enforce: "pre",
+      resolveId(id, importer): void {
+        if (id.startsWith("node:")) this.error(`${importer} imports ${id}, which a page cannot use.`);
+      },
+    },
+  ],
   build: {
     outDir: "../../dist/pages",
     emptyOutDir: true,

@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
-import type { Document, Element, Node } from "@xmldom/xmldom";
+import { kml } from "@tmcw/togeojson";
+import { DOMParser, type Document, type Element, type Node } from "@xmldom/xmldom";
 import { booleanOf } from "../tables/column-type.ts";
 import { FileFault } from "../tables/fault.ts";
 import { plainNumber } from "../tables/numbers.ts";
@@ -8,9 +8,6 @@ import type { FeatureList, UnreadPart } from "./features.ts";
 /** What a drawing program adds to a placemark's own data. */
 const STYLE = /^(stroke|fill|icon|label)(-|$)|^style(Url|Hash|MapHash)$|^visibility$/;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
-
-// The libraries are loaded on demand, since few sites have KML.
-const require = createRequire(import.meta.url);
 
 type Note = (element: Element, message: string) => void;
 
@@ -28,7 +25,6 @@ export function readKml(text: string): Pick<FeatureList, "features" | "unread"> 
   for (const model of all(document, "Model")) note(model, "a 3D model is left out");
   for (const coordinates of all(document, "coordinates")) tidyPositions(coordinates, note);
   for (const polygon of all(document, "Polygon")) tidyRings(polygon, note);
-  const { kml } = require("@tmcw/togeojson") as typeof import("@tmcw/togeojson");
   const features = kml(document)
     .features.filter(({ properties }) => properties?.["@geometry-type"] === undefined)
     .map((feature) => {
@@ -46,7 +42,6 @@ function withoutPrefix(text: string): string {
 
 function parseKml(text: string): Document {
   let fault: FileFault | undefined;
-  const { DOMParser } = require("@xmldom/xmldom") as typeof import("@xmldom/xmldom");
   const parser = new DOMParser({
     onError(level, message, context: { locator?: { lineNumber?: number } }) {
       if (level === "warning") return;
