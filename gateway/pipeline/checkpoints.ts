@@ -16,6 +16,8 @@ const MOST_SERIES_CHARS = 12 * 1024 * 1024;
 /** The rows of unloaded tracks are back as soon as those report again, so they count only beyond this much for each. */
 const BYTES_AN_UNLOADED_TRACK = 600;
 const MOST_SLICE_FACTOR = 8;
+/** A fleet beyond the cache has its checkpoint written sooner, since all that arrives meanwhile needs memory beside it. */
+const LARGE_FLEET_SLICE_FACTOR = 4;
 
 /** Decides when a checkpoint is taken, and sees one at a time through. */
 export class Checkpoints {
@@ -61,7 +63,8 @@ export class Checkpoints {
    * of a recovery; but slowly at first, so that under a steady load a checkpoint takes only the time that is spare.
    */
   get sliceFactor(): number {
-    return Math.min(MOST_SLICE_FACTOR, 1 + 40 * this.fill ** 2);
+    const least = !this.preparing && this.engine.heardTracks > LIMITS.cachedTracks ? LARGE_FLEET_SLICE_FACTOR : 1;
+    return Math.min(MOST_SLICE_FACTOR, least + 40 * this.fill ** 2);
   }
 
   get preparing(): boolean {
