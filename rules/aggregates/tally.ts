@@ -120,7 +120,7 @@ export function mergedValue(fn: AggregateFunction, tallies: readonly Tally[], or
   if (tallies.length === 1) return tallyValue(fn, tallies[0] as Tally, orNull);
   const ranked = tallies.some(({ bins }) => bins) ? percentile(tallies, Number(fn.slice(1))) : null;
   if (ranked !== null) return rounded(ranked);
-  const whole: Tally = { n: 0 };
+  const whole = emptyTally();
   for (const tally of tallies) mergeTally(fn, whole, tally);
   return tallyValue(fn, whole, orNull);
 }

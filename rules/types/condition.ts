@@ -1,4 +1,4 @@
-import { mergeTally, tallyValue } from "../aggregates/tally.ts";
+import { emptyTally, mergeTally, tallyValue } from "../aggregates/tally.ts";
 import type { Sample } from "../enrich/sample.ts";
 import { isIdFigure, isInFigure } from "../erasure/figures.ts";
 import { pathsOf } from "../expression/parse.ts";
@@ -22,14 +22,14 @@ function aggregates(compiler: RuleCompiler): Figures<Gathered> {
     return { ...measure, ofInterval, gather: readingGatherer(compiler, measure) };
   });
   return {
-    start: () => measures.map(() => ({ sure: { n: 0 }, doubtful: { n: 0 } })),
+    start: () => measures.map(() => ({ sure: emptyTally(), doubtful: emptyTally() })),
     take(gathered, sample, phase, out) {
       for (const [index, { fn, ofInterval, gather }] of measures.entries()) {
         const each = gathered[index] as Gathered[number];
         if (phase === "first" && ofInterval) continue;
         if (phase === "within" && each.doubtful.n > 0) {
           mergeTally(fn, each.sure, each.doubtful);
-          each.doubtful = { n: 0 };
+          each.doubtful = emptyTally();
         }
         const doubtful = phase === "after" || (phase === "ending" && !ofInterval);
         gather(doubtful ? each.doubtful : each.sure, sample, sample.ts);
@@ -46,7 +46,7 @@ function aggregates(compiler: RuleCompiler): Figures<Gathered> {
       Object.fromEntries(
         measures.map(({ name, fn, orNull }, index) => [
           name,
-          tallyValue(fn, gathered[index]?.sure ?? { n: 0 }, orNull),
+          tallyValue(fn, gathered[index]?.sure ?? emptyTally(), orNull),
         ]),
       ),
   };

@@ -1,3 +1,4 @@
+import { emptyTally } from "../../aggregates/tally.ts";
 import { compileEventFilter } from "../../compile/event-input.ts";
 import { gatherer } from "../../compile/measures.ts";
 import type { Listener } from "../../compile/rule.ts";
@@ -37,7 +38,7 @@ export function paneListener(terms: WindowTerms): Listener {
         const time = eventFilter.timeOf(event);
         if (time === undefined) continue;
         const { start } = panes.at(time);
-        const { tallies, lastMs } = byPane.get(start) ?? { tallies: measures.map(() => ({ n: 0 })), lastMs: time };
+        const { tallies, lastMs } = byPane.get(start) ?? { tallies: measures.map(emptyTally), lastMs: time };
         const tally = tallies[index] as Tally;
         gather(tally, event, time);
         if (tally.n > 0) byPane.set(start, { tallies, lastMs: Math.max(lastMs, time) });

@@ -69,7 +69,7 @@ export function paneDetector(terms: WindowTerms): Detector<PaneState> {
   }
 
   function amountOf(sample: Sample, index: number): number {
-    const whole: Tally = { n: 0 };
+    const whole = emptyTally();
     gathers[index]?.(whole, sample, sample.ts);
     return whole.n === 0 ? 0 : (whole.v as number);
   }
@@ -112,7 +112,7 @@ export function paneDetector(terms: WindowTerms): Detector<PaneState> {
     const marks = (slice.marks[key] ??= []);
     let last = marks.at(-1);
     if (!last || tickAt(pane, last[0]) !== tickAt(pane, ms)) marks.push((last = [ms, {}]));
-    mergeTally(perDevice ?? fn, (last[1][slot] ??= { n: 0 }), added);
+    mergeTally(perDevice ?? fn, (last[1][slot] ??= emptyTally()), added);
   }
 
   /** The tallies of a group that a reading is about to add to. Among many groups, a new list tells of the change. */
@@ -133,7 +133,7 @@ export function paneDetector(terms: WindowTerms): Detector<PaneState> {
 
   function gatherWatched(state: PaneState, key: string, index: number, sample: Sample): void {
     const { fn, perDevice } = measures[index] as WindowMeasure;
-    const added: Tally = { n: 0 };
+    const added = emptyTally();
     gathers[index]?.(added, sample, sample.ts);
     mergeTally(perDevice ?? fn, state.groups[key]?.[index] as Tally, added);
     mark(state, key, index, added, sample.ts);

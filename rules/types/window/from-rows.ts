@@ -1,9 +1,9 @@
+import { emptyTally } from "../../aggregates/tally.ts";
 import { gatherer } from "../../compile/measures.ts";
 import type { RuleCompiler } from "../../compile/rule-compiler.ts";
 import type { Emitter, Rule, SpecPath } from "../../compile/rule.ts";
 import { pathsOf } from "../../expression/parse.ts";
 import type { Binder, Getter, Path, Tree } from "../../expression/tree.ts";
-import type { Tally } from "../../records.ts";
 import { compilePanes, type Panes } from "../../time/panes.ts";
 import type { Mark } from "./marks.ts";
 import { talliesBy, type WindowMeasure, type WindowPart, type WindowTerms } from "./parts.ts";
@@ -98,7 +98,7 @@ export function rowTaker(terms: WindowTerms, inner: Rule): Nesting["takeRow"] {
     const { id, start, end, key, cab, isLastEmpty } = row;
     if ((filter && filter(row) !== true) || !compiler.scheduled(start)) return;
     const tallies = gathers.map((gather) => {
-      const tally: Tally = { n: 0 };
+      const tally = emptyTally();
       gather(tally, row, start);
       return tally;
     });

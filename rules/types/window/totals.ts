@@ -1,4 +1,4 @@
-import { addValue, mergedValue, mergeTally, tallyValue } from "../../aggregates/tally.ts";
+import { addValue, emptyTally, mergedValue, mergeTally, tallyValue } from "../../aggregates/tally.ts";
 import { figuresWithout } from "../../erasure/figures.ts";
 import type { Subject } from "../../erasure/subject.ts";
 import { compareText } from "../../reading.ts";
@@ -12,7 +12,8 @@ export type Totals = Record<string, Tally>;
 export function addTallies(measures: WindowMeasure[], totals: Totals, device: string | null, tallies: Totals): void {
   for (const { slot, fn, perDevice } of measures) {
     const tally = tallies[slot];
-    if (tally) mergeTally(perDevice ?? fn, (totals[perDevice ? `${slot}/${device ?? ""}` : slot] ??= { n: 0 }), tally);
+    if (tally)
+      mergeTally(perDevice ?? fn, (totals[perDevice ? `${slot}/${device ?? ""}` : slot] ??= emptyTally()), tally);
   }
 }
 
@@ -26,7 +27,7 @@ export function totalsOf(measures: WindowMeasure[], parts: WindowPart[]): Totals
 export function addTotals(measures: WindowMeasure[], totals: Totals, added: Totals): void {
   for (const [key, tally] of Object.entries(added)) {
     const measure = measures.find(({ slot }) => key.startsWith(slot));
-    if (measure) mergeTally(measure.perDevice ?? measure.fn, (totals[key] ??= { n: 0 }), tally);
+    if (measure) mergeTally(measure.perDevice ?? measure.fn, (totals[key] ??= emptyTally()), tally);
   }
 }
 
@@ -36,11 +37,11 @@ export function valueOver({ slot, fn, perDevice, orNull }: WindowMeasure, panes:
     const tallies = panes.map((totals) => totals[slot]).filter((tally) => tally !== undefined);
     return mergedValue(fn, tallies, orNull);
   }
-  const whole: Tally = { n: 0 };
+  const whole = emptyTally();
   const devices: Totals = {};
   for (const totals of panes) {
     for (const [name, tally] of Object.entries(totals)) {
-      if (name.startsWith(`${slot}/`)) mergeTally(perDevice, (devices[name] ??= { n: 0 }), tally);
+      if (name.startsWith(`${slot}/`)) mergeTally(perDevice, (devices[name] ??= emptyTally()), tally);
     }
   }
   for (const name of Object.keys(devices).sort()) {
