@@ -7,6 +7,7 @@ import { Random } from "../../devices-sim/random.ts";
 import { BULK_CHANGES, STAGED_CHANGES } from "../../gateway/store/lmdb/bulk-table.ts";
 import { readStaged } from "../../gateway/store/lmdb/staged-write.ts";
 import { LmdbTable } from "../../gateway/store/lmdb/table.ts";
+import { STREAMED_BYTES } from "../../gateway/store/state/checkpoint.ts";
 import { replay } from "../../rules/engine/replay.ts";
 import { launch } from "../cli/launch.ts";
 import { run } from "../cli/process.ts";
@@ -135,7 +136,7 @@ describe("a gateway's process", function () {
     const { process, connect } = await serve();
     const client = await connect();
     const trucks = Array.from({ length: STAGED_CHANGES / 2 + 1 }, (_, index) => `T${index}`);
-    const payload = JSON.stringify({ ts: START_MS, speed: 0 });
+    const payload = JSON.stringify({ ts: START_MS, speed: 0, note: "x".repeat(STREAMED_BYTES / trucks.length) });
     await Promise.all(trucks.map((truck) => client.publishAsync(`telemetry/truck/${truck}`, payload, { qos: 1 })));
     const state = new LmdbTable(join(dir, "data", "state"), true);
     const isPartial = () => (state.renew(), readStaged(state) !== undefined);

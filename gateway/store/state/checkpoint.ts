@@ -15,7 +15,7 @@ const KEYS_PER_ARRIVAL = 256;
 /** More readings than this are encoded while they are written, which another thread can do. */
 export const STREAMED_BYTES = 1024 * 1024;
 /** More tracks than this have a few readings each. Their drafts would save little time, and memory is short then. */
-const MOST_DRAFTED_TRACKS = 32_768;
+export const MOST_DRAFTED_TRACKS = 32_768;
 
 /** What the state table holds: everything in the journal's files before `epoch`. */
 export interface Checkpoint extends Stamp {
