@@ -1,4 +1,4 @@
-import { createServer, STATUS_CODES } from "node:http";
+import { createServer, type RequestListener, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import swagger from "@fastify/swagger";
 import fastify, { type FastifyError, type FastifyInstance, type FastifyServerFactory } from "fastify";
@@ -79,8 +79,25 @@ export interface HttpServer {
 const CLOSE_PATIENCE_MS = 5000;
 const SERVER_OPTIONS = { headersTimeout: 10_000, requestTimeout: 60_000, keepAliveTimeout: 65_000 };
 
-function serverFactory(tls: Tls | undefined): FastifyServerFactory {
-  return (handler) => {
+/** The security headers are set before routing, so that the refusal of a malformed address has them too. */
+function serverFactory(tls: Tls | undefined, ownCertificate: boolean): FastifyServerFactory {
+  const setHeaders = helmet({
+    // With a certificate that the browser may not trust, HSTS would leave no way in.
+    strictTransportSecurity: ownCertificate && { includeSubDomains: false },
+    contentSecurityPolicy: {
+      useDefaults: false,
+      directives: {
+        defaultSrc: ["'self'"],
+        imgSrc: ["'self'", "data:"],
+        baseUri: ["'none'"],
+        formAction: ["'self'"],
+        frameAncestors: ["'none'"],
+      },
+    },
+  });
+  return (route) => {
+    const handler: RequestListener = (request, response) =>
+      setHeaders(request, response, () => route(request, response));
     if (!tls) return createServer(SERVER_OPTIONS, handler);
     const server = createTlsServer({ ...SERVER_OPTIONS, ...tls.material, handshakeTimeout: 10_000 }, handler);
     tls.keepFresh(server);
@@ -107,22 +124,7 @@ function answerErrors(app: FastifyInstance, log: Logger): void {
   });
 }
 
-async function addPlugins(app: FastifyInstance, ownCertificate: boolean): Promise<void> {
-  const setHeaders = helmet({
-    // With a certificate that the browser may not trust, HSTS would leave no way in.
-    strictTransportSecurity: ownCertificate && { includeSubDomains: false },
-    contentSecurityPolicy: {
-      useDefaults: false,
-      directives: {
-        defaultSrc: ["'self'"],
-        imgSrc: ["'self'", "data:"],
-        baseUri: ["'none'"],
-        formAction: ["'self'"],
-        frameAncestors: ["'none'"],
-      },
-    },
-  });
-  app.addHook("onRequest", (request, reply, done) => setHeaders(request.raw, reply.raw, () => done()));
+async function describeRoutes(app: FastifyInstance): Promise<void> {
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -147,7 +149,7 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
   };
 
   const app = fastify({
-    serverFactory: serverFactory(inputs.tls),
+    serverFactory: serverFactory(inputs.tls, settings.tls?.cert !== undefined),
     bodyLimit: LIMITS.packetBytes,
     // The routes' schemas are our own, and to check them at each start would cost time and memory.
     ajv: { customOptions: { meta: false, validateSchema: false, code: { optimize: false } } },
@@ -155,7 +157,7 @@ export async function startHttp(options: HttpOptions): Promise<HttpServer> {
   });
   const routes: string[] = [];
   app.addHook("onRoute", ({ method, url }) => void routes.push(...[method].flat().map((name) => `${name} ${url}`)));
-  await addPlugins(app, settings.tls?.cert !== undefined);
+  await describeRoutes(app);
   requireRights(app, parts);
   requireScopes(app, parts);
   answerErrors(app, log);

@@ -113,6 +113,11 @@ describe("the HTTP server", () => {
     );
   });
 
+  it("sends security headers with the refusal of a malformed address", async () => {
+    const { status, headers } = await (await served()).call(undefined, "GET", "/api/devices/%zz");
+    assert.deepEqual([status, headers.get("x-content-type-options")], [400, "nosniff"]);
+  });
+
   it("serves nothing from outside the pages' folder", async () => {
     const { call } = await served();
     for (const path of ["..%2F..%2F..%2Fpackage.json", "..%252F..%252F..%252Fpackage.json", "%00"]) {
