@@ -18,7 +18,14 @@ export default defineConfig({
   platform: "node",
   // Libraries stay in node_modules, where users can update them.
   external: (id) => !id.startsWith(".") && !isAbsolute(id),
-  output: { dir: "dist/cli", cleanDir: true, chunkFileNames: "[name]-[hash].js", comments: false },
+  output: {
+    dir: "dist/cli",
+    cleanDir: true,
+    chunkFileNames: "[name]-[hash].js",
+    comments: false,
+    // V8 keeps a file's text in memory, at two bytes a character if any is beyond Latin-1.
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+  },
   // `npm link` makes the command executable only once, and each build makes a new file.
   plugins: [{ name: "executable", writeBundle: ({ dir }) => chmodSync(join(dir as string, "main.js"), 0o755) }],
 });

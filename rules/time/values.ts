@@ -13,7 +13,11 @@ const SURELY_MS = 1e12;
 const YEAR_10000_MS = 253_402_300_800_000;
 
 /** An attribute is read again for each reading, and only ISO 8601 is quick to parse. */
-const spelled = new LRUCache<string, { zone: Zone; ms: number | undefined }>({ max: 50_000 });
+const spelled = new LRUCache<string, { zone: Zone; ms: number | undefined }>({
+  // With `max` it would take all its room at once.
+  maxSize: 50_000,
+  sizeCalculation: () => 1,
+});
 
 function fromText(text: string, zone: Zone): number | undefined {
   if (text.length > LONGEST_TIME) return undefined;

@@ -36,8 +36,7 @@ function numberAt(bytes: Buffer, at: number): number {
   return Number(bytes.readBigUInt64LE(at));
 }
 
-function readAt(fd: number, position: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+function readAt(fd: number, position: number, length: number, bytes = Buffer.allocUnsafe(length)): Buffer {
   return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
 }
 
@@ -85,9 +84,10 @@ function faultInPages(fd: number, { pageBytes, roots, pages }: Header): string |
   // A sound file may lack its last pages if they are free. Only reading all of it tells.
   const most = present < pages ? pages : MOST_PAGES;
   const queue = [...roots];
+  const room = Buffer.allocUnsafe(pageBytes);
   for (const number of queue) {
     if (number >= present) return SHORT;
-    const page = readAt(fd, number * pageBytes, pageBytes);
+    const page = readAt(fd, number * pageBytes, pageBytes, room);
     const children = numberAt(page, PAGE.number) === number ? childrenOf(page) : undefined;
     if (!children) return `${ZEROED} at byte ${number * pageBytes}`;
     if (page.readUInt16LE(PAGE.flags) & OVERFLOW && number + page.readUInt32LE(PAGE.pointerBytes) > present)
