@@ -6,7 +6,7 @@ import type { Space } from "../store/space.ts";
 import type { Store } from "../store/store.ts";
 
 /** A checkpoint is due at this many unsaved bytes, which bounds memory and recovery time, or at this age. */
-export const CHECKPOINT_BYTES = 32 * 1024 * 1024;
+export const CHECKPOINT_BYTES = 24 * 1024 * 1024;
 export const CHECKPOINT_MS = 10 * 60_000;
 /** A checkpoint writes every device's state, so a large fleet has them less often. */
 const BYTES_A_DEVICE = 800;
@@ -15,9 +15,9 @@ const MOST_BYTES = 48 * 1024 * 1024;
 const MOST_SERIES_CHARS = 12 * 1024 * 1024;
 /** The rows of unloaded tracks are back as soon as those report again, so they count only beyond this much for each. */
 const BYTES_AN_UNLOADED_TRACK = 600;
+/** Beyond the cache each track that reports leaves a row in memory, beside the one that a checkpoint under way still holds. */
+export const MOST_TRACKS_MEANWHILE = 80_000;
 const MOST_SLICE_FACTOR = 8;
-/** A fleet beyond the cache has its checkpoint written sooner, since all that arrives meanwhile needs memory beside it. */
-const LARGE_FLEET_SLICE_FACTOR = 4;
 
 /** Decides when a checkpoint is taken, and sees one at a time through. */
 export class Checkpoints {
@@ -53,7 +53,7 @@ export class Checkpoints {
     return aged || large || this.waiters.length > 0;
   }
 
-  /** Whether enough for the next checkpoint has come while this one is under way, so that senders must wait. */
+  /** Whether so much has come while a checkpoint is under way that senders must wait for its end. */
   get behind(): boolean {
     return this.current !== undefined && this.fill > 1;
   }
@@ -63,8 +63,7 @@ export class Checkpoints {
    * of a recovery; but slowly at first, so that under a steady load a checkpoint takes only the time that is spare.
    */
   get sliceFactor(): number {
-    const least = !this.preparing && this.engine.heardTracks > LIMITS.cachedTracks ? LARGE_FLEET_SLICE_FACTOR : 1;
-    return Math.min(MOST_SLICE_FACTOR, least + 40 * this.fill ** 2);
+    return Math.min(MOST_SLICE_FACTOR, 1 + 40 * this.fill ** 2);
   }
 
   get preparing(): boolean {
@@ -97,8 +96,9 @@ export class Checkpoints {
     });
   }
 
+  /** How much has come beside the checkpoint under way, as a share of what may. */
   private get fill(): number {
-    return this.fillOf(CHECKPOINT_BYTES);
+    return Math.max(this.fillOf(CHECKPOINT_BYTES), this.store.history.memtable.trackCount / MOST_TRACKS_MEANWHILE);
   }
 
   /** What is unsaved, as a share of what makes a checkpoint due. */

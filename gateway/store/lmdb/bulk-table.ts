@@ -68,8 +68,6 @@ export class BulkTable extends LmdbTable {
     this.unfinished = changes;
     await this.writer.write("staged", changes, haste);
     this.unfinished = undefined;
-    // The thread holds on to much memory after such a write, beside which its start costs nothing.
-    await this.writer.close();
   }
 
   /**

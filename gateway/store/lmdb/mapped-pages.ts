@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 // Here Linux is told to take those pages out of the process. They stay in its cache, and the next read maps them again.
 
 /** Of all mapped files together. About 55 MB of it is Node itself. */
-const MOST_MAPPED_BYTES = 112 * 1024 * 1024;
+const MOST_MAPPED_BYTES = 96 * 1024 * 1024;
 const USES_A_CHECK = 256;
 const MADV_DONTNEED = 4;
 const SHARED_READ_ONLY_MAP = /^(\w+)-(\w+) r--s \S+ \S+ \d+ +(.+)$/gm;

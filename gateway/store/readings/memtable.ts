@@ -89,6 +89,10 @@ export class Memtable {
   /** Most tracks are never read, and need only the place of their last reading. */
   private readonly byTrack = new Map<string, number | Run[]>();
 
+  get trackCount(): number {
+    return this.byTrack.size;
+  }
+
   add(track: string, ts: number, journalFlags: number, json: Uint8Array): void {
     const flags = journalFlags & STORED_FLAGS;
     const known = this.byTrack.get(track) ?? NOWHERE;

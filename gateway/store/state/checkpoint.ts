@@ -14,8 +14,6 @@ const SMALL_BLOCK = 48;
 const KEYS_PER_ARRIVAL = 256;
 /** More readings than this are encoded while they are written, which another thread can do. */
 export const STREAMED_BYTES = 1024 * 1024;
-/** More tracks than this have a few readings each. Their drafts would save little time, and memory is short then. */
-export const MOST_DRAFTED_TRACKS = 32_768;
 
 /** What the state table holds: everything in the journal's files before `epoch`. */
 export interface Checkpoint extends Stamp {
@@ -156,7 +154,7 @@ export class CheckpointWriter {
     }
     return {
       length: tracks.length,
-      ...(tracks.length <= MOST_DRAFTED_TRACKS && { draft: { [Symbol.iterator]: draft } }),
+      draft: { [Symbol.iterator]: draft },
       *[Symbol.iterator](): Generator<Change> {
         for (const change of draft()) yield finished(change);
       },

@@ -7,7 +7,7 @@ import { BulkTable } from "../../../gateway/store/lmdb/bulk-table.ts";
 import { LmdbTable, scan } from "../../../gateway/store/lmdb/table.ts";
 import { decodeBlock } from "../../../gateway/store/readings/block.ts";
 import { Memtable } from "../../../gateway/store/readings/memtable.ts";
-import { CheckpointWriter, MOST_DRAFTED_TRACKS, STREAMED_BYTES } from "../../../gateway/store/state/checkpoint.ts";
+import { CheckpointWriter, STREAMED_BYTES } from "../../../gateway/store/state/checkpoint.ts";
 import { MemoryDisk } from "../../simulation/memory-disk.ts";
 
 function* nothing() {
@@ -32,35 +32,34 @@ function changesOf(writer: CheckpointWriter, epoch: number, memtable: Memtable) 
   return step.value;
 }
 
-for (const fleet of [8192, MOST_DRAFTED_TRACKS + 1])
-  describe(`the checkpoint of ${fleet} tracks`, () => {
-    it("has the same changes when it is tried again, joins a part of the fleet's blocks, and keeps each reading once", async function () {
-      this.timeout(120_000);
-      const dir = mkdtempSync(join(tmpdir(), "wayside-"));
-      const table = new BulkTable(join(dir, "state"));
-      const writer = new CheckpointWriter(table);
-      const tracks = Array.from({ length: fleet }, (_, index) => `T${index}`);
-      const jsonOf = (track: string, epoch: number) => `"${track} ${epoch}"`.padEnd(STREAMED_BYTES / tracks.length + 1);
-      for (const epoch of [1, 2]) {
-        const memtable = new Memtable();
-        for (const track of tracks) memtable.add(track, epoch, 0, Buffer.from(jsonOf(track, epoch)));
-        const changes = changesOf(writer, epoch, memtable);
-        const keys = () => Array.from(changes, ([key]) => key.join()).join();
-        if (epoch === 2) assert.ok(keys() === keys());
-        await table.write(changes);
-      }
-      const blocks = Array.from(scan(table, { prefix: ["b"] }), ({ value }) => decodeBlock(value));
-      const readings = blocks.flatMap((block) => block.times.map((_, index) => String(block.at(index).json)));
-      await table.close();
-      rmSync(dir, { recursive: true });
-      assert.deepEqual(
-        readings,
-        tracks.toSorted().flatMap((track) => [jsonOf(track, 1), jsonOf(track, 2)]),
-      );
-      const joined = blocks.filter(({ times }) => times.length === 2).length;
-      assert.ok(joined > 0 && joined < tracks.length / 40, `${joined} were joined`);
-    });
+describe("a large fleet's checkpoint", () => {
+  it("has the same changes when it is tried again, joins a part of the fleet's blocks, and keeps each reading once", async function () {
+    this.timeout(120_000);
+    const dir = mkdtempSync(join(tmpdir(), "wayside-"));
+    const table = new BulkTable(join(dir, "state"));
+    const writer = new CheckpointWriter(table);
+    const tracks = Array.from({ length: 8192 }, (_, index) => `T${index}`);
+    const jsonOf = (track: string, epoch: number) => `"${track} ${epoch}"`.padEnd(STREAMED_BYTES / tracks.length + 1);
+    for (const epoch of [1, 2]) {
+      const memtable = new Memtable();
+      for (const track of tracks) memtable.add(track, epoch, 0, Buffer.from(jsonOf(track, epoch)));
+      const changes = changesOf(writer, epoch, memtable);
+      const keys = () => Array.from(changes, ([key]) => key.join()).join();
+      if (epoch === 2) assert.ok(keys() === keys());
+      await table.write(changes);
+    }
+    const blocks = Array.from(scan(table, { prefix: ["b"] }), ({ value }) => decodeBlock(value));
+    const readings = blocks.flatMap((block) => block.times.map((_, index) => String(block.at(index).json)));
+    await table.close();
+    rmSync(dir, { recursive: true });
+    assert.deepEqual(
+      readings,
+      tracks.toSorted().flatMap((track) => [jsonOf(track, 1), jsonOf(track, 2)]),
+    );
+    const joined = blocks.filter(({ times }) => times.length === 2).length;
+    assert.ok(joined > 0 && joined < tracks.length / 40, `${joined} were joined`);
   });
+});
 
 describe("blocks that another thread finishes", () => {
   it("are those of the main thread, and their keys have the span and the count of their readings", async function () {

@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import { Random } from "../../../devices-sim/random.ts";
+import { MOST_TRACKS_MEANWHILE } from "../../../gateway/pipeline/checkpoints.ts";
 import { NOON, World } from "../../simulation/world.ts";
 
 const DISK_BYTES = 2_000_000;
 
 /** A gateway on a small disk whose checkpoints wait, and a truck that sends its next reading once it has its answer. */
-async function withSlowCheckpoints() {
+async function withSlowCheckpoints(diskBytes = DISK_BYTES) {
   const world = await World.running({});
   const { disk } = world;
-  disk.totalBytes = DISK_BYTES;
+  disk.totalBytes = diskBytes;
   await world.run(1000);
   const write = disk.state.write.bind(disk.state);
   let release = () => {};
@@ -49,6 +50,21 @@ describe("a slow checkpoint on a small disk", () => {
     // What is left takes the checkpoint, and not the margins.
     disk.foreignBytes = disk.freeBytes - core.store.savingBytes - 20_000;
     await world.run(1000);
+    assert.equal(await send(), false);
+    await assertOnlyWaits();
+  });
+});
+
+describe("a slow checkpoint of a large fleet", () => {
+  it("makes senders wait once too many trucks have reported beside it", async function () {
+    this.timeout(60_000);
+    const { world, send, assertOnlyWaits } = await withSlowCheckpoints(100e9);
+    void world.core.checkpoint();
+    await world.run();
+    for (let truck = 1; truck < MOST_TRACKS_MEANWHILE; truck++) world.submit("truck", `U${truck}`, { ts: NOON });
+    await world.run();
+    assert.equal(await send(), true);
+    world.submit("truck", "one more", { ts: NOON });
     assert.equal(await send(), false);
     await assertOnlyWaits();
   });
