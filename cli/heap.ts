@@ -12,6 +12,14 @@ function keepNewObjectsYoung(): void {
   setFlagsFromString("--no-allocation-site-pretenuring");
 }
 
+/**
+ * V8 would have the main thread help with a full collection until that ends within half a second, which holds up alerts for
+ * 0.2 s. Now it helps only in step with what it allocates, and V8's other threads do the rest.
+ */
+function collectWithoutHurry(): void {
+  setFlagsFromString("--no-incremental-marking-task");
+}
+
 export function keepHeapSmall(): void {
   keepNewObjectsYoung();
   growBy(50);
@@ -20,6 +28,7 @@ export function keepHeapSmall(): void {
 /** A full collection delays alerts, so a gateway spends memory on having few until its heap or its fleet is large. */
 export function collectSeldom(isFleetLarge: () => boolean): void {
   keepNewObjectsYoung();
+  collectWithoutHurry();
   growBy(150);
   setInterval(() => (isFleetLarge() || getHeapStatistics().used_heap_size > LARGE_BYTES) && growBy(15), 1000).unref();
 }
