@@ -1,6 +1,9 @@
+import { once } from "node:events";
 import type { SpawnOptions } from "node:child_process";
 import { rmSync } from "node:fs";
+import { type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { trackerAddressOf, trackerNumber } from "../devices-sim/binary/trackers.ts";
 import { truckId } from "../devices-sim/truck.ts";
 import { LmdbTable } from "../gateway/store/lmdb/table.ts";
@@ -67,12 +70,13 @@ export class Gateway implements Broker, AsyncDisposable {
 
   /** Calls the HTTP API; with a body, by POST unless told otherwise. */
   async ask<T>(path: string, body?: object, method = "POST"): Promise<T> {
-    const response = await fetch(this.http + path, {
-      headers: { authorization: `Bearer ${this.admin.secret}`, "content-type": "application/json" },
-      ...(body && { method, body: JSON.stringify(body) }),
-    });
-    if (!response.ok) throw new Error(`${path} answers ${response.status}: ${await response.text()}`);
-    return (await response.json()) as T;
+    const headers = { authorization: `Bearer ${this.admin.secret}`, "content-type": "application/json" };
+    // `fetch` takes nearly twice the processor time, from the cores that the gateway is timed on.
+    const sent = request(this.http + path, { headers, method: body ? method : "GET" }).end(JSON.stringify(body));
+    const [response] = (await once(sent, "response")) as [IncomingMessage];
+    const answer = await text(response);
+    if (response.statusCode! >= 300) throw new Error(`${path} answers ${response.statusCode}: ${answer}`);
+    return JSON.parse(answer) as T;
   }
 
   /** Resolves once the gateway counts this many readings as accepted, and none as anything else. */

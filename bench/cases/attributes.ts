@@ -20,6 +20,9 @@ const IN_FLIGHT = 8;
 const WARM_UP = { leastMs: 15_000, msATruck: 3 };
 const QUARTERS = [0, 1, 2, 3];
 
+const delays = (alerts: number[]): string =>
+  `median ${figure(percentile(alerts, 0.5))} ms, p99 ${figure(percentile(alerts, 0.99))} ms`;
+
 /** Gives each truck of a range a route, at a steady rate. Every other edit is backdated. Returns how long each took. */
 async function edit(gateway: Gateway, first: number, end: number, perSecond: number): Promise<number[]> {
   const startMs = performance.now();
@@ -74,6 +77,7 @@ export async function attributes(plan: Plan): Promise<Finding[]> {
     const busy = await during(async () => {
       answers.push(percentile(await edit(gateway, index * quarter, (index + 1) * quarter, edits), 0.5));
     });
+    console.error(`  quarter ${index + 1}, with edits: ${delays(busy.alerts)}; without: ${delays(quiet.alerts)}`);
     without.push(...quiet.alerts);
     withEdits.push(...busy.alerts);
     costs.push((busy.cpuMs - (quiet.cpuMs * busy.seconds) / quiet.seconds) / quarter);
@@ -84,8 +88,6 @@ export async function attributes(plan: Plan): Promise<Finding[]> {
   const { version } = await gateway.ask<{ version: number }>("/api/site");
   if (version !== 1) throw new Error(`Wrong output: the edits made ${version - 1} versions of the site.`);
 
-  const delays = (alerts: number[]): string =>
-    `median ${figure(percentile(alerts, 0.5))} ms, p99 ${figure(percentile(alerts, 0.99))} ms`;
   const work = `Cab alert, p99; ${figure(perSecond)} readings/s and ${figure(edits)} edits/s`;
   return [
     {
