@@ -77,9 +77,8 @@ export function startGateway(options: GatewayOptions): Promise<Gateway> {
 
 /** Holds a site's store, with no listener, until the requests in its mailbox are answered. */
 export async function answerRequests(options: GatewayOptions): Promise<void> {
-  const { core, maintenance, beginTurns, stop } = await stoppable((atStop) => hold(options, atStop, () => undefined));
+  const { core, maintenance, stop } = await stoppable((atStop) => hold(options, atStop, () => undefined));
   try {
-    beginTurns();
     await maintenance.attend();
     core.catchUp();
   } finally {
@@ -100,12 +99,12 @@ async function stoppable<T>(begin: (atStop: AtStop) => Promise<T>): Promise<T & 
   }
 }
 
-/** Locks the store, and opens a core on it. */
+/** Locks the store, and runs a core on it. */
 async function hold(
   options: GatewayOptions,
   atStop: AtStop,
   outlet: () => Outlet | undefined,
-): Promise<Pick<Gateway, "core" | "keeper" | "credentials" | "space" | "maintenance"> & { beginTurns: () => void }> {
+): Promise<Pick<Gateway, "core" | "keeper" | "credentials" | "space" | "maintenance">> {
   const { dir, log, demandOf } = options;
   const siteOptions = forServing(options.siteOptions, options);
   let found = await readFolder(dir, siteOptions);
@@ -143,11 +142,8 @@ async function hold(
   };
   const core = await Core.open(world, opening.files, opening.site);
   for (const loss of core.store.losses.all()) if (!loss.acknowledged) log.error(damageText(loss));
-  const beginTurns = (): void => scheduler.start(core);
   atStop(async () => {
     if (core.faults.cause === undefined) {
-      // A start that has failed has had none.
-      beginTurns();
       // What waits for its turn, such as an open row, would otherwise be stale until the next start.
       core.catchUp();
       const stored = core.checkpoint().then(() => core.store.batchWriter.written());
@@ -161,6 +157,7 @@ async function hold(
   core.admission.hasCredential = (device) => credentialed.has(device);
   core.commands.isDirect = (device) => credentialed.hasOwn(device);
   core.commands.ways.relays = () => credentialed.relays();
+  scheduler.start(core);
   const { space } = core;
   const keeper = new SiteKeeper(dir, opening, core, siteOptions, log);
   atStop(keeper.stop);
@@ -173,14 +170,14 @@ async function hold(
     log,
   });
   atStop(() => maintenance.stop());
-  return { core, keeper, credentials, space, maintenance, beginTurns };
+  return { core, keeper, credentials, space, maintenance };
 }
 
 async function start(options: GatewayOptions, atStop: AtStop): Promise<Omit<Gateway, "stop">> {
   const { dir, log, host } = options;
   let opened: Inputs | undefined;
   let outlet: Outlet | undefined;
-  const { core, keeper, credentials, space, maintenance, beginTurns } = await hold(options, atStop, () => outlet);
+  const { core, keeper, credentials, space, maintenance } = await hold(options, atStop, () => outlet);
   const remoteCabs = new RemoteCabs(core);
   const { settings } = core.site;
   const health = new Health(core, keeper, space, log);
@@ -222,8 +219,6 @@ async function start(options: GatewayOptions, atStop: AtStop): Promise<Omit<Gate
   atStop(() => Promise.all([http?.close(), inputs.close()]));
   const gateway = { core, keeper, space, health, maintenance };
   http = await startHttp({ gateway, inputs, credentials, log, settings, host, port: options.httpPort });
-  // After a crash a checkpoint is mostly due, and the listeners would have had to share their time with it.
-  beginTurns();
   health.sources.add(() => certificateFindings(inputs.tls, keeper));
   health.sources.add(mqttFindings(inputs.refusals, core.clock));
   health.poll();
