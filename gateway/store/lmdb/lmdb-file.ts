@@ -36,19 +36,20 @@ function numberAt(bytes: Buffer, at: number): number {
   return Number(bytes.readBigUInt64LE(at));
 }
 
-function readAt(fd: number, position: number, length: number, bytes = Buffer.allocUnsafe(length)): Buffer {
-  return bytes.subarray(0, readSync(fd, bytes, 0, length, position));
+/** Returns as much of `room` as the file has filled. */
+function readAt(fd: number, position: number, room: Buffer): Buffer {
+  return room.subarray(0, readSync(fd, room, 0, room.length, position));
 }
 
 /** The newer of the file's two headers, or what is wrong with either. */
 function headerOf(fd: number): Header | string {
-  const first = readAt(fd, 0, META.size);
+  const first = readAt(fd, 0, Buffer.allocUnsafe(META.size));
   if (first.length < META.size) return first.length === 0 ? "is empty" : SHORT;
   if (!first.includes(MAGIC)) return ZEROED;
   if (!KNOWN_LAYOUT) return { pageBytes: NEW_BYTES / 2, roots: [], pages: 2, transaction: 0 };
   const pageBytes = first.readUInt32LE(META.pageBytes);
   if (pageBytes < 512 || pageBytes > 65_536) return ZEROED;
-  const second = readAt(fd, pageBytes, pageBytes);
+  const second = readAt(fd, pageBytes, Buffer.allocUnsafe(pageBytes));
   if (second.length < pageBytes) return SHORT;
   if (second.indexOf(MAGIC) !== META.magic) return ZEROED;
   const meta = numberAt(first, META.transaction) > numberAt(second, META.transaction) ? first : second;
@@ -87,7 +88,7 @@ function faultInPages(fd: number, { pageBytes, roots, pages }: Header): string |
   const room = Buffer.allocUnsafe(pageBytes);
   for (const number of queue) {
     if (number >= present) return SHORT;
-    const page = readAt(fd, number * pageBytes, pageBytes, room);
+    const page = readAt(fd, number * pageBytes, room);
     const children = numberAt(page, PAGE.number) === number ? childrenOf(page) : undefined;
     if (!children) return `${ZEROED} at byte ${number * pageBytes}`;
     if (page.readUInt16LE(PAGE.flags) & OVERFLOW && number + page.readUInt32LE(PAGE.pointerBytes) > present)
