@@ -6,6 +6,7 @@ import { mock } from "node:test";
 import { runGateway } from "../../cli/run-gateway.ts";
 import { openCredentials } from "../../gateway/access/credentials.ts";
 import { Core } from "../../gateway/pipeline/core.ts";
+import { freePort } from "../../scripts/services/daemon.ts";
 import { cleanUp, clientsOf, later, publishing, until } from "./inputs/mqtt/rig.ts";
 import { siteWith } from "./served.ts";
 
@@ -13,7 +14,7 @@ async function holdPort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   later(() => server.close());
-  return { server, port: server.address().port };
+  return server.address().port;
 }
 
 describe("a start that fails at the HTTP port", function () {
@@ -22,24 +23,23 @@ describe("a start that fails at the HTTP port", function () {
   afterEach(cleanUp);
 
   it("acknowledges what devices have sent since the MQTT port opened", async () => {
-    const [taken, free] = [await holdPort(), await holdPort()];
-    await once(free.server.close(), "close");
+    const [httpPort, mqttPort] = [await holdPort(), await freePort()];
     // The HTTP port is tried only once a reading has come.
     const listen = Reflect.get(Server.prototype, "listen");
     let tryHttpPort;
     mock.method(Server.prototype, "listen", function (...args) {
-      if (args[0]?.port !== taken.port) return listen.apply(this, args);
+      if (args[0]?.port !== httpPort) return listen.apply(this, args);
       tryHttpPort = () => listen.apply(this, args);
       return this;
     });
     const submit = mock.method(Core.prototype, "submit");
     const dir = siteWith({});
-    const starting = runGateway(dir, { mqttPort: free.port, httpPort: taken.port, logLevel: "silent" });
+    const starting = runGateway(dir, { mqttPort, httpPort, logLevel: "silent" });
     await until(() => tryHttpPort !== undefined);
 
     const credentials = openCredentials(join(dir, "data"));
     later(() => credentials.close());
-    const truck = await clientsOf(free.port, credentials).client("T1");
+    const truck = await clientsOf(mqttPort, credentials).client("T1");
     truck.send(publishing("telemetry/truck/T1", JSON.stringify({ ts: Date.now(), speed: 50 }), 1));
     await until(() => submit.mock.callCount() === 1);
     tryHttpPort();
